@@ -1,0 +1,1 @@
+"""The agent: sources in, forests, incidents out."""

@@ -1,0 +1,1 @@
+"""Readings and log lines become regular series."""

@@ -1,0 +1,106 @@
+"""The two kinds of plugin, and what the agent promises each."""
+
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from .alert import Alert, Severity
+from .items import Item
+from .options import Duration, Options
+
+
+@dataclass(slots=True)
+class Context:
+    """What a plugin may know about where it runs."""
+
+    name: str = ""
+    """The monitor's name for a source, the notifier's own for a notifier."""
+    folder: Path = field(default_factory=Path)
+    """The config file's folder."""
+    timezone: tzinfo = UTC
+    """The monitor's time zone, for times that carry none."""
+    every: float = 60.0
+    interval: float | None = None
+    """The data's own interval in seconds, if the monitor sets one."""
+    now: Callable[[], float] = time.time
+    deadline: float = float("inf")
+    """On the clock of `time.monotonic`."""
+    secrets: frozenset[str] = frozenset()
+    """Values that the config took from the environment or from files."""
+
+    @property
+    def time_left(self) -> float:
+        """Seconds until the agent gives up on this poll or delivery."""
+        return max(self.deadline - time.monotonic(), 0.0)
+
+
+class Plugin(Options):
+    """Annotated fields are YAML options; a docstring under a field documents it. Type secrets as `SecretStr`.
+
+    An instance lives until the config changes, and is never called from two threads at once.
+    """
+
+    timeout: Duration = Field(default=30.0, gt=0)
+    """How long one poll or one delivery may take."""
+
+    @classmethod
+    def type_name(cls) -> str:
+        """What `type:` says in YAML: the class name in snake case."""
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
+
+    @cached_property
+    def context(self) -> Context:
+        return Context()
+
+    def close(self) -> None:
+        """Release connections and files. Called on shutdown and when a reload replaces this plugin."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Authors keep working state on `self`, as in any class; pydantic alone would refuse names it does not know.
+        if name in type(self).model_fields or name in self.__private_attributes__:
+            super().__setattr__(name, value)
+        else:
+            object.__setattr__(self, name, value)
+
+
+class Source(Plugin):
+    """Yields readings or log lines.
+
+    What comes before a `Checkpoint` is committed with it, exactly once. What comes after the last one is dropped, to
+    be read again. A source that never checkpoints is live: it is committed when a poll ends without an error.
+    A reading that repeats a series' time and value is ignored, and a new value for an old time replaces the old.
+    """
+
+    local: ClassVar[bool] = False
+    """Reads this machine, so no other agent may take it over."""
+    continuous: ClassVar[bool] = True
+    """Data is expected to keep coming, so a series that stops is an incident by default."""
+    finite: ClassVar[bool] = False
+    """A poll always ends by itself, however long the backlog, so `timeout` starts again at each checkpoint."""
+
+    @abstractmethod
+    def poll(self, cursor: Any) -> Iterable[Item]:
+        """Yield what is new since `cursor`: the last committed checkpoint's value, or None at first start."""
+
+
+class Notifier(Plugin):
+    """Sends alerts. It tries once: the agent retries any exception but `PermanentError`, and keeps the order."""
+
+    min_severity: Severity = "info"
+    """Only incidents at least this severe are sent here."""
+
+    resend_every: ClassVar[float | None] = None
+    """For a receiver that forgets: the agent sends each firing alert again this often, in seconds, until it resolves,
+    and the resolve a few times more."""
+
+    @abstractmethod
+    def send(self, alert: Alert) -> None:
+        """Deliver `alert`, or raise."""

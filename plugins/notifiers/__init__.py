@@ -1,0 +1,1 @@
+"""Built-in notifiers. Each is loaded on demand, through its entry point."""

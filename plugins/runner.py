@@ -1,0 +1,194 @@
+"""The one boundary around plugin code: deadlines, checks, and errors without secrets.
+
+Plugin code runs on a thread of its own, because a hung call cannot be interrupted, only left behind. Until that
+thread ends its plugin is not called again, so a plugin holds one thread at most.
+"""
+
+import json
+import threading
+import time
+import traceback
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
+
+from .alert import Alert
+from .base import Notifier, Plugin, Source
+from .errors import PermanentError, PluginError, RetryableError
+from .items import Checkpoint
+from .options import format_duration
+from .page import Page, PageBuilder
+from .secrets import scrub, secrets_of
+
+# Checkpoints are gathered until a page is this large or this old: a commit costs as much as thousands of readings.
+PAGE_ITEMS = 50_000
+PAGE_SECONDS = 1.0
+# Bounds the memory that a source can take by never checkpointing.
+MOST_UNCOMMITTED = 5_000_000
+# A plugin that keeps to `context.time_left` gets this long to raise its own, more telling error.
+GRACE_SECONDS = 0.5
+LONGEST_MESSAGE = 1000
+
+P = TypeVar("P", bound=Plugin)
+T = TypeVar("T")
+
+
+class Runner(Generic[P]):
+    """Calls one plugin. Whatever goes wrong comes out as a `RetryableError` or `PermanentError` that names it."""
+
+    def __init__(self, plugin: P) -> None:
+        self.plugin = plugin
+        self._call: Future[Any] | None = None
+
+    def close(self) -> None:
+        self._wait(self._start(self.plugin.close, self.plugin.timeout), "close")
+
+    def scrub(self, text: str) -> str:
+        return scrub(text, [*secrets_of(self.plugin), *self.plugin.context.secrets])[:LONGEST_MESSAGE]
+
+    def _start(self, work: Callable[[], T], seconds: float) -> Future[T]:
+        if self._call is not None and not self._call.done():
+            raise RetryableError(f"{self._name}: an earlier call is still running; give its I/O a timeout")
+        call: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                call.set_result(work())
+            except BaseException as error:  # sys.exit() in a plugin must not pass for success
+                call.set_exception(self._explained(error))
+
+        self._call = call
+        self.plugin.context.deadline = time.monotonic() + seconds
+        threading.Thread(target=run, name=self._name, daemon=True).start()
+        return call
+
+    def _wait(self, call: Future[T], method: str) -> T:
+        while not wait([call], self.plugin.context.time_left + GRACE_SECONDS).done:
+            if not self.plugin.context.time_left:
+                raise RetryableError(f"{self._name}: {self._overdue(method)}")
+        return call.result()
+
+    def _overdue(self, method: str) -> str:
+        return f"{method}() did not finish within {format_duration(self.plugin.timeout)}; fix it or raise `timeout`"
+
+    @property
+    def _name(self) -> str:
+        return f"{self.plugin.type_name()} {'source' if isinstance(self.plugin, Source) else 'notifier'}"
+
+    def _explained(self, error: BaseException) -> PluginError:
+        """A new error, so that no traceback or cause can carry a secret along."""
+        cause = str(error)
+        if not isinstance(error, PluginError):
+            module = type(self.plugin).__module__
+            own = [(f, n) for f, n in traceback.walk_tb(error.__traceback__) if f.f_globals.get("__name__") == module]
+            where = f" (at {own[-1][0].f_code.co_filename}:{own[-1][1]})" if own else ""
+            cause = f"{type(error).__name__}: {cause}{where}"
+        message = self.scrub(f"{self._name}: {cause}")
+        if isinstance(error, PermanentError):
+            return PermanentError(message)
+        return RetryableError(message, error.retry_after if isinstance(error, RetryableError) else None)
+
+
+class NotifierRunner(Runner[Notifier]):
+    def send(self, alert: Alert) -> None:
+        self._wait(self._start(lambda: self.plugin.send(alert), self.plugin.timeout), "send")
+
+
+class SourceRunner(Runner[Source]):
+    def __init__(self, plugin: Source, page_items: int = PAGE_ITEMS) -> None:
+        super().__init__(plugin)
+        self._page_items = page_items
+
+    def pages(self, cursor: Any) -> Generator[Page, None, None]:
+        """One poll. What was checkpointed before a failure is yielded first, and then the failure is raised.
+
+        The source runs only while the caller waits for a page, and only that time counts against its `timeout`.
+        """
+        poll = _Poll(self.plugin, cursor, self._page_items, self._overdue("poll"))
+        pages, seconds = poll.pages(), self.plugin.timeout
+        try:
+            while True:
+                try:
+                    page = self._wait(self._start(lambda: next(pages, None), seconds), "poll")
+                except PluginError:
+                    if (page := poll.abandon()) is not None:
+                        yield self._scrubbed(page)
+                    raise
+                if page is None:
+                    return
+                seconds = self.plugin.context.time_left
+                yield self._scrubbed(page)
+        finally:
+            if self._call is not None and self._call.done():
+                pages.close()
+
+    def _scrubbed(self, page: Page) -> Page:
+        page.notices = [replace(notice, text=self.scrub(notice.text)) for notice in page.notices]
+        return page
+
+
+class _Poll:
+    """Cuts one call of `Source.poll` into pages, at checkpoints."""
+
+    def __init__(self, source: Source, cursor: Any, page_items: int, overdue: str) -> None:
+        self._source, self._cursor, self._page_items, self._overdue = source, cursor, page_items, overdue
+        self._builder = PageBuilder(source.context)
+        self._safe: tuple[tuple[int, int], str, bool] | None = None
+        self._abandoned = False
+        self._lock = threading.Lock()
+
+    def pages(self) -> Generator[Page, None, None]:
+        context, builder = self._source.context, self._builder
+        live, page_due = self._cursor is None, time.monotonic() + PAGE_SECONDS
+        for item in self._items():
+            if self._abandoned:
+                return
+            if isinstance(item, Checkpoint):
+                live = False
+                if self._safe is not None and self._safe[2] != item.history:
+                    yield from self._checkpointed()
+                with self._lock:
+                    self._safe = builder.mark(), _frozen(item.cursor), item.history
+                if self._source.finite:
+                    context.deadline = time.monotonic() + self._source.timeout
+                if builder.size >= self._page_items or time.monotonic() > page_due:
+                    yield from self._checkpointed()
+                    page_due = time.monotonic() + PAGE_SECONDS
+            else:
+                with self._lock:
+                    builder.add(item)
+                if builder.size > MOST_UNCOMMITTED:
+                    raise PermanentError(f"yielded over {MOST_UNCOMMITTED:,} items without a Checkpoint")
+            if time.monotonic() > context.deadline:
+                raise RetryableError(f"kept yielding: {self._overdue}")
+        if live:
+            self._safe = builder.mark(), "null", False
+        yield from self._checkpointed()
+
+    def abandon(self) -> Page | None:
+        """Stop listening to the source, and return what it had checkpointed."""
+        self._abandoned = True
+        return next(self._checkpointed(), None)
+
+    def _items(self) -> Iterator[object]:
+        items = self._source.poll(json.loads(_frozen(self._cursor)))
+        try:
+            return iter(items)
+        except TypeError:
+            raise PermanentError(f"poll() returned a {type(items).__name__}; it must yield its readings") from None
+
+    def _checkpointed(self) -> Iterator[Page]:
+        with self._lock:
+            safe, self._safe = self._safe, None
+            page = safe and self._builder.take(safe[0], json.loads(safe[1]), safe[2])
+        if page:
+            yield page
+
+
+def _frozen(cursor: Any) -> str:
+    """Sources go on changing the object that they checkpointed, so keep its text."""
+    try:
+        return json.dumps(cursor, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise PermanentError(f"a Checkpoint's cursor must be a JSON value: {error}") from None

@@ -1,0 +1,46 @@
+"""Keeps secrets out of every message that leaves a plugin."""
+
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, unquote
+
+from pydantic import BaseModel, SecretStr
+
+# Shorter values would blank out ordinary words and numbers, and protect nothing.
+SHORTEST_SECRET = 4
+_URL = re.compile(r"[a-zA-Z][\w+.-]*://(?:(?P<user>[^/?#]*)@)?[^/?#]*(?P<rest>.*)", re.DOTALL)
+# A part of a URL's path or query this long is taken for a token.
+_TOKEN = re.compile(r"[^/?#&=]{12,}")
+_URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]*):[^/\s]+@")
+
+
+def secrets_of(value: object) -> Iterator[str]:
+    """The `SecretStr` values anywhere in a plugin's options."""
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel):
+        yield from secrets_of([getattr(value, name) for name in type(value).model_fields])
+    elif isinstance(value, dict):
+        yield from secrets_of(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from secrets_of(item)
+
+
+def scrub(text: str, secrets: Iterable[str]) -> str:
+    """`text` without the secrets, the private parts of those that are URLs, or any URL's password."""
+    parts = {part for secret in secrets for part in _parts(secret)}
+    spellings = {s for part in parts for s in (part, unquote(part), quote(part, safe=""), repr(part)[1:-1])}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        if len(spelling) >= SHORTEST_SECRET:
+            text = text.replace(spelling, "***")
+    return _URL_PASSWORD.sub(r"\1:***@", text)
+
+
+def _parts(secret: str) -> Iterator[str]:
+    yield secret
+    yield secret.strip()
+    if url := _URL.fullmatch(secret.strip()):
+        yield (url["user"] or "").rpartition(":")[2]
+        yield url["rest"]
+        yield from _TOKEN.findall(url["rest"])

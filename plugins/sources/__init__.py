@@ -1,0 +1,1 @@
+"""Built-in sources. Each is loaded on demand, through its entry point."""
