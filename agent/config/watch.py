@@ -1,0 +1,137 @@
+"""The part of a monitor's config that decides its incidents. It is journalled, so a replay uses what was in force."""
+
+import hashlib
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ...plugins import Duration, Options
+from ..detection.settings import Policy, Settings
+from ..matching import Match, matches
+from ..series.logs.options import LogOptions
+from .values import Change, Cron, DurationOrNever, Holiday, Names, Period, Rate, Zone, amount, per_second, seconds_of
+
+JOINT = "joint"
+
+
+class Judging(Options):
+    """Options that a monitor sets for all its series, and a rule for some."""
+
+    interval: Annotated[Duration, Field(ge=1, le=86400)] | None = None
+    """The data's own spacing, from 1s to 1d. Inferred if not set; for logs, the bucket (1m)."""
+    direction: Literal["both", "up", "down"] | None = None
+    """Which way a reading must be off to alert. Default: `both`, but `up` for errors in logs."""
+    min_change: Change | None = None
+    """Ignore readings closer than this to the expected value: `5`, or `10%`."""
+    min_duration: Duration = 0
+    """Open an incident only once the anomaly has lasted this long."""
+    absent_after: DurationOrNever | None = None
+    """A series with no reading for this long is an incident. Default: scaled to its interval; `never` for `csv`."""
+    accept_after: DurationOrNever | None = None
+    """A shift that lasts this long becomes the new normal. Default: the longer of 3 days and 14 readings."""
+    above: float | None = None
+    """A hard limit: a reading above it is an incident, whatever was learned."""
+    below: float | None = None
+    """A hard limit: a reading below it is an incident."""
+    detect: bool = True
+    """`false` leaves only hard limits and absence."""
+
+    @model_validator(mode="after")
+    def _limits_leave_room(self) -> Self:
+        if self.above is not None and self.below is not None and self.above < self.below:
+            raise ValueError("`above` is less than `below`, so every reading would alert; swap them")
+        return self
+
+
+class Rule(Judging):
+    match: Match
+    """A pattern for the series' name, or labels and their patterns. Later rules override earlier ones."""
+
+
+class Maintenance(Options):
+    schedule: Cron
+    """When the window starts, as a cron line in the monitor's time zone."""
+    duration: Period
+    """How long it lasts."""
+    match: Match = Field(default={})
+    """The series that it covers. Default: all."""
+
+
+def _joint_groups(value: Any) -> Any:
+    if value is None or isinstance(value, bool):
+        return {JOINT: ["*"]} if value else {}
+    return {JOINT: value} if isinstance(value, list) else value
+
+
+class Watch(Judging):
+    false_alarms: Rate | None = None
+    """The budget, for the whole monitor. Default: `1/week`, and at most one per 100 intervals."""
+    timezone: Zone = "UTC"
+    """For daily and weekly seasons, schedules, and times that carry no zone."""
+    holidays: list[Holiday] = Field(default=[])
+    """Days that are judged apart: `2027-04-02`, or `12-25` for every year."""
+    month_ends: int = Field(default=0, ge=0, le=10)
+    """How many days at the end of each month are judged apart."""
+    joint: Annotated[dict[str, list[Match]], BeforeValidator(_joint_groups)] = Field(default={})
+    """Series to judge together as one vector: `true` for all, a list of patterns, or named lists."""
+    ignore_labels: Names = Field(default=[])
+    """Merge series that differ only in these labels."""
+    group_by: Names | None = None
+    """Merge series of one name that agree in these labels."""
+    aggregate: Literal["sum", "mean", "max", "min"] | None = None
+    """How merged series combine. Default: `sum` for counters' rates, `mean` for the rest."""
+    max_series: int = Field(default=20_000, ge=1)
+    """The most series in one shard. Further ones are refused, and reported."""
+    shards: int = Field(default=1, ge=1, le=1024)
+    """Split the series by hash, so that agents on one PostgreSQL can share them."""
+    rules: list[Rule] = Field(default=[])
+    """Other settings, or hard limits, for the series that match."""
+    maintenance: list[Maintenance] = Field(default=[])
+    """Recurring windows in which nothing is sent and nothing is learned."""
+    retrain_every: Period | None = None
+    """How often the model is screened and versioned, in data time. Default: a week, longer for slow data."""
+    guard: bool = True
+    """Keep outages out of the model."""
+    keep_history: Period = 35 * 86400
+    """How long readings are kept for charts and retraining. Slow series keep as much as their model needs."""
+    failing_after: DurationOrNever = 300
+    """A source that has failed for this long, and at least twice, is an incident."""
+    logs: LogOptions = Field(default_factory=LogOptions)
+    """How log lines become series."""
+
+    @property
+    def merges(self) -> bool:
+        return bool(self.ignore_labels) or self.group_by is not None
+
+    def journalled(self) -> dict[str, Any]:
+        """Only what was set, since a rule overrides only what it sets."""
+        return self.model_dump(mode="json", include=set(Watch.model_fields), exclude_unset=True)
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.model_dump_json(include=set(Watch.model_fields)).encode()).hexdigest()[:12]
+
+    def policy(self) -> Policy:
+        return Policy(
+            false_alarms=per_second(self.false_alarms) if self.false_alarms else None,
+            share=1 / self.shards,
+            timezone=self.timezone,
+            holidays=tuple(self.holidays),
+            month_ends=self.month_ends,
+            retrain_every=self.retrain_every,
+            guard=self.guard,
+        )
+
+    def settings(self, series: str, **defaults: Any) -> Settings:
+        """What holds for `series`. `defaults` are fields of `Settings`, used where the config is silent."""
+        chosen = {name: getattr(self, name) for name in Judging.model_fields}
+        for rule in self.rules:
+            if matches(rule.match, series):
+                chosen |= {name: getattr(rule, name) for name in rule.model_fields_set - {"match"}}
+        if chosen["min_change"] is not None:
+            chosen["min_change"], chosen["min_change_share"] = amount(chosen["min_change"])
+        for name in ("absent_after", "accept_after"):
+            chosen[name] = seconds_of(chosen[name])
+        return Settings(**defaults | {name: value for name, value in chosen.items() if value is not None})
+
+    def joint_group(self, series: str) -> str | None:
+        return next((name for name, members in self.joint.items() if any(matches(m, series) for m in members)), None)

@@ -1,0 +1,29 @@
+"""Choosing series by pattern: the one syntax of rules, joint groups, routes, silences and maintenance windows."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from ..plugins import parse_series
+
+Match = Annotated[dict[str, str], BeforeValidator(lambda value: {"series": value} if isinstance(value, str) else value)]
+"""Label names to shell-style patterns, all of which must match. Plain text is a pattern for `series`."""
+
+
+def matches(match: Mapping[str, str], series: str, labels: Mapping[str, str] | None = None) -> bool:
+    """`series` matches a name or a whole key; `name` is the series' name unless it has a label called that.
+
+    `labels` are further ones, such as the monitor's. A pattern that starts with `!` must not match.
+    """
+    if not match:
+        return True
+    name, own = parse_series(series)
+    known = {"name": name, **(labels or {}), **own}
+    for label, pattern in match.items():
+        texts = (name, series) if label == "series" else (known.get(label, ""),)
+        wanted = pattern.removeprefix("!")
+        if any(text == wanted or fnmatchcase(text, wanted) for text in texts) != (wanted == pattern):
+            return False
+    return True
