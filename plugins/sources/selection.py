@@ -1,0 +1,27 @@
+"""The `include` and `exclude` options of sources that offer more series than anyone wants."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from .. import Options
+
+Names = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
+"""A list, of which a single item may stand alone."""
+
+
+def any_match(patterns: Iterable[str], *texts: str) -> bool:
+    """Whether one of `texts` is one of the shell-style `patterns`, or matches one."""
+    return any(text == pattern or fnmatchcase(text, pattern) for pattern in patterns for text in texts)
+
+
+class Selection(Options):
+    include: Names = Field(default=[])
+    """Keep only these series: shell-style patterns for the name, or for the name with its labels."""
+    exclude: Names = Field(default=[])
+    """Leave out these series, even if included."""
+
+    def wanted(self, *spellings: str) -> bool:
+        return (not self.include or any_match(self.include, *spellings)) and not any_match(self.exclude, *spellings)
