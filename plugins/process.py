@@ -56,10 +56,9 @@ def run(
         raise PermanentError(f"{name} wrote over {most_bytes:,} bytes; make it write less")
     if not ended:
         raise RetryableError(f"{name} was killed after {format_duration(seconds)}; fix it or raise `timeout`{said}")
-    if child.returncode < 0:
-        raise RetryableError(f"{name} was ended by signal {-child.returncode}{said}")
-    if child.returncode:
-        raise RetryableError(f"{name} exited with status {child.returncode}{said}")
+    if status := child.wait():
+        how = f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"
+        raise RetryableError(f"{name} {how}{said}")
     return bytes(output)
 
 
