@@ -1,0 +1,112 @@
+"""What each notifier is owed, the groups made of it, and the alerts waiting to be sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import delete, func, insert, select, update
+
+from .database import Database, Row, fetch, in_batches
+from .leases import Lease, Leases
+from .schema import alerts, groups, incidents, outbox, shards
+
+_SUMMARY = [column for column in alerts.c if column.name != "body"]
+
+
+@dataclass
+class Plan:
+    """One pass of a notifier's grouping, written whole before anything in it is sent."""
+
+    outbox: list[Row] = field(default_factory=list)
+    groups: list[Row] = field(default_factory=list)
+    ended: list[str] = field(default_factory=list)
+    alerts: list[Row] = field(default_factory=list)
+
+
+def notifier_lease(name: str) -> str:
+    return f"notifier/{name}"
+
+
+class Outbox:
+    def __init__(self, database: Database, leases: Leases) -> None:
+        self._database, self._leases = database, leases
+
+    def has_news(self, notifier: str) -> bool:
+        query = select(outbox.c.incident).join(incidents, incidents.c.id == outbox.c.incident)
+        unseen = outbox.c.notifier == notifier, ~outbox.c.done, outbox.c.seen != incidents.c.revision
+        return bool(self._database.rows(query.where(*unseen).limit(1)))
+
+    def owed(self, notifier: str) -> tuple[list[Row], list[Row], set[str]]:
+        """Unfinished incidents with their outbox columns; firing groups; the monitors that are still catching up."""
+        query = select(incidents, outbox.c.seen, outbox.c.told, outbox.c.group_key, outbox.c.suppressed).join(
+            outbox, incidents.c.id == outbox.c.incident
+        )
+        query = query.where(outbox.c.notifier == notifier, outbox.c.done.is_(False))
+        with self._database.read() as connection:
+            # Asked on both sides, since a poll may begin or end between two statements.
+            behind = set(connection.scalars(select(shards.c.monitor).where(shards.c.behind)))
+            owed = fetch(connection, query.order_by(incidents.c.opened_at, incidents.c.id))
+            behind |= set(connection.scalars(select(shards.c.monitor).where(shards.c.behind)))
+            return owed, fetch(connection, select(groups).where(groups.c.notifier == notifier)), behind
+
+    def apply(self, lease: Lease, notifier: str, plan: Plan) -> None:
+        if plan == Plan():
+            return
+        with self._leases.write(lease) as connection:
+            self._database.upsert(connection, outbox, plan.outbox)
+            self._database.upsert(connection, groups, plan.groups)
+            for batch in in_batches(plan.ended):
+                connection.execute(delete(groups).where(groups.c.notifier == notifier, groups.c.key.in_(batch)))
+            if plan.alerts:
+                connection.execute(insert(alerts), plan.alerts)
+
+    def pending(self, notifier: str) -> list[Row]:
+        """Oldest first, without their bodies."""
+        query = select(*_SUMMARY).where(alerts.c.notifier == notifier, alerts.c.state == "pending")
+        return self._database.rows(query.order_by(alerts.c.id))
+
+    def latest(self, notifier: str, resolved_since: float) -> list[Row]:
+        """The last alert of each group that is firing or has only just resolved, if that alert was sent."""
+        firing = alerts.c.group_key.in_(select(groups.c.key).where(groups.c.notifier == notifier))
+        recent = (alerts.c.kind == "resolved") & (alerts.c.created_at > resolved_since)
+        last = select(func.max(alerts.c.id)).where(alerts.c.notifier == notifier, firing | recent)
+        chosen = alerts.c.id.in_(last.group_by(alerts.c.group_key))
+        return self._database.rows(select(*_SUMMARY).where(chosen, alerts.c.state == "sent"))
+
+    def body(self, row: int) -> str:
+        return self._database.rows(select(alerts.c.body).where(alerts.c.id == row))[0]["body"]
+
+    def record(self, lease: Lease, row: int, **values: object) -> None:
+        with self._leases.write(lease) as connection:
+            connection.execute(update(alerts).where(alerts.c.id == row).values(values))
+
+    def find(
+        self, states: Sequence[str] = (), group_keys: Sequence[str] | None = None, limit: int | None = None
+    ) -> list[Row]:
+        """Alerts without their bodies, oldest first. With `limit`, the newest that many."""
+        query = select(*_SUMMARY)
+        query = query.where(alerts.c.state.in_(states)) if states else query
+        query = query if group_keys is None else query.where(alerts.c.group_key.in_(group_keys))
+        return self._database.rows(query.order_by(alerts.c.id.desc()).limit(limit))[::-1]
+
+    def send_again(self, rows: Sequence[int], now: float) -> None:
+        again = {"state": "pending", "attempts": 0, "due_at": 0.0, "created_at": now}
+        for batch in in_batches(rows):
+            self._database.change(update(alerts).where(alerts.c.id.in_(batch)).values(again))
+
+    def routes(self, ids: Sequence[str]) -> list[Row]:
+        """For these incidents and each notifier: the group, or why nothing was sent."""
+        query = select(outbox).order_by(outbox.c.notifier)
+        return [row for b in in_batches(ids) for row in self._database.rows(query.where(outbox.c.incident.in_(b)))]
+
+    def members(self, group_key: str) -> list[str]:
+        query = select(outbox.c.incident).where(outbox.c.group_key == group_key, outbox.c.done.is_(False))
+        return [row["incident"] for row in self._database.rows(query.distinct())]
+
+    def count_unsent(self) -> list[Row]:
+        query = select(alerts.c.notifier, alerts.c.monitor, alerts.c.state, func.count().label("count"))
+        unsent = query.where(alerts.c.state.in_(["pending", "failed"]))
+        return self._database.rows(unsent.group_by(alerts.c.notifier, alerts.c.monitor, alerts.c.state))
+
+    def expire(self, before: float) -> None:
+        firing = alerts.c.group_key.in_(select(groups.c.key))
+        self._database.change(delete(alerts).where(alerts.c.created_at < before, ~firing))
