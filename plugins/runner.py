@@ -19,7 +19,7 @@ from .errors import PermanentError, PluginError, RetryableError
 from .items import Checkpoint
 from .options import format_duration
 from .page import Page, PageBuilder
-from .secrets import scrub, secrets_of
+from .secrets import scrub, secrets_of, silence_libraries
 
 # Checkpoints are gathered until a page is this large or this old: a commit costs as much as thousands of readings.
 PAGE_ITEMS = 50_000
@@ -38,6 +38,7 @@ class Runner(Generic[P]):
     """Calls one plugin. Whatever goes wrong comes out as a `RetryableError` or `PermanentError` that names it."""
 
     def __init__(self, plugin: P) -> None:
+        silence_libraries()
         self.plugin = plugin
         self._call: Future[Any] | None = None
 

@@ -1,8 +1,10 @@
 """Keeps secrets out of every message that leaves a plugin."""
 
+import json
+import logging
 import re
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from pydantic import BaseModel, SecretStr
 
@@ -29,12 +31,36 @@ def secrets_of(value: object) -> Iterator[str]:
 
 def scrub(text: str, secrets: Iterable[str]) -> str:
     """`text` without the secrets, the private parts of those that are URLs, or any URL's password."""
-    parts = {part for secret in secrets for part in _parts(secret)}
-    spellings = {s for part in parts for s in (part, unquote(part), quote(part, safe=""), repr(part)[1:-1])}
-    for spelling in sorted(spellings, key=len, reverse=True):
-        if len(spelling) >= SHORTEST_SECRET:
-            text = text.replace(spelling, "***")
+    for spelling in spellings(secrets):
+        text = text.replace(spelling, "***")
     return _URL_PASSWORD.sub(r"\1:***@", text)
+
+
+def spellings(secrets: Iterable[str]) -> list[str]:
+    """The forms in which the secrets could turn up in a message, longest first."""
+    parts = {form for secret in secrets for part in _parts(secret) for form in (part, unquote(part))}
+    forms = {
+        form
+        for part in parts
+        for form in (
+            part,
+            " ".join(part.split()),
+            repr(part)[1:-1],
+            json.dumps(part)[1:-1],
+            repr(part.encode(errors="replace"))[2:-1],
+            quote(part, errors="replace"),
+            quote(part, safe="", errors="replace"),
+            quote_plus(part, errors="replace"),
+        )
+        if len(part) >= SHORTEST_SECRET
+    }
+    return sorted((form for form in forms if len(form) >= SHORTEST_SECRET), key=lambda form: (-len(form), form))
+
+
+def silence_libraries() -> None:
+    """These log whole URLs, headers and bodies, urllib3 even in its warnings. Their failures are raised as well."""
+    for name in ("httpx", "httpcore", "urllib3", "requests", "requests_oauthlib", "oauthlib"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def _parts(secret: str) -> Iterator[str]:

@@ -1,5 +1,21 @@
-"""Tests for plugins, through the runner that the agent itself uses. It needs no test framework."""
+"""Tests for plugins, through the runner that the agent itself uses. It needs no test framework. See docs/plugins.md."""
 
+from .notifiers import check_notifier, send
+from .polling import Line, Polled, poll
 from .samples import HOSTILE_TEXT, sample_alert
+from .server import Reply, Request, Server
+from .sources import check_source
 
-__all__ = ["HOSTILE_TEXT", "sample_alert"]
+__all__ = [
+    "HOSTILE_TEXT",
+    "Line",
+    "Polled",
+    "Reply",
+    "Request",
+    "Server",
+    "check_notifier",
+    "check_source",
+    "poll",
+    "sample_alert",
+    "send",
+]
