@@ -7,17 +7,24 @@ import sys
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Literal
+from typing import Literal, TypeVar
 
 from .base import Notifier, Plugin, Source
 from .errors import PermanentError
+from .threads import start
 
 Kind = Literal["source", "notifier"]
 BASES: dict[Kind, type[Plugin]] = {"source": Source, "notifier": Notifier}
+# Ample for a heavy library, and short of the 90 seconds that systemd gives a service to start.
+IMPORT_SECONDS = 30.0
+
+T = TypeVar("T")
+_LOADED: dict[str, ModuleType] = {}
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Catalog:
                 package = point.dist.name if point.dist else point.module
                 origin = "built in" if package == "woodward" else f"package {package}"
                 self._found[kind, point.name].append(Found(kind, point.name, origin, point.load))
-        for path in sorted({path for folder in folders for path in folder.glob("[!.]*.py")}):
+        for path in sorted({path for folder in folders for path in folder.resolve().glob("[!.]*.py")}):
             self._add_file(path)
 
     def __iter__(self) -> Iterator[Found]:
@@ -61,8 +68,8 @@ class Catalog:
             origins = " and ".join(f.origin for f in found)
             raise PermanentError(f'two {kind}s are named "{name}" ({origins}); rename one of the classes')
         try:
-            plugin = found[0].load()
-        except Exception as error:
+            plugin = _in_time(found[0].load)
+        except (Exception, SystemExit) as error:
             raise PermanentError(f'{kind} "{name}" ({found[0].origin}) cannot be imported: {error!r}') from None
         if not (isinstance(plugin, type) and issubclass(plugin, BASES[kind])):
             raise PermanentError(f'"{name}" ({found[0].origin}) is not a subclass of {BASES[kind].__name__}')
@@ -72,10 +79,10 @@ class Catalog:
 
     def _add_file(self, path: Path) -> None:
         try:
-            module = _imported(path)
+            module = _in_time(lambda: _imported(path))
         except (Exception, SystemExit) as error:
             lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-            line = error.lineno if isinstance(error, SyntaxError) else lines[-1] if lines else 1
+            line = lines[-1] if lines else getattr(error, "lineno", None) or 1
             self.broken.append(f"{path}:{line}: cannot be imported: {type(error).__name__}: {error}")
             return
         for plugin in dict.fromkeys(value for value in vars(module).values() if isinstance(value, type)):
@@ -85,11 +92,20 @@ class Catalog:
                     self._found[kind, name].append(Found(kind, name, str(path), lambda plugin=plugin: plugin))
 
 
+def _in_time(load: Callable[[], T]) -> T:
+    result = start(load, "plugin import", lambda error: error)
+    if not wait([result], IMPORT_SECONDS).done:
+        raise TimeoutError(f"still loading after {IMPORT_SECONDS:g}s; move its work into poll() or send()")
+    return result.result()
+
+
 def _imported(path: Path) -> ModuleType:
     """Named for its content, so that `queue.py` shadows nothing and a reload gets new classes only after an edit."""
     source = path.read_bytes()
-    name = f"woodward_plugin_{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}"
-    if name not in sys.modules:
+    name = f"woodward_plugin_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in _LOADED:
+        if name in sys.modules:
+            raise TimeoutError("an earlier import is still running; move its work into poll() or send()")
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
@@ -97,4 +113,5 @@ def _imported(path: Path) -> ModuleType:
         except BaseException:
             del sys.modules[name]
             raise
-    return sys.modules[name]
+        _LOADED[name] = module
+    return _LOADED[name]

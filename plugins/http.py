@@ -1,5 +1,7 @@
 """HTTP for plugins: auth and TLS options, one deadline for the whole exchange, a size limit, and the right errors."""
 
+import json
+import re
 import ssl
 import time
 from dataclasses import dataclass
@@ -12,11 +14,17 @@ import httpx
 from pydantic import Field, SecretStr, field_validator
 
 from .base import Plugin
-from .errors import PermanentError, RetryableError
+from .errors import PermanentError, PluginError, RetryableError
 from .options import Options
+from .secrets import scrub, secrets_of, silence_libraries
+from .text import one_line
 
 # Statuses below 500 that describe the moment and not the request.
 _PASSING = {408, 425, 429}
+# Of a refusal this much is read, so that a secret in it is seen whole, and this much is shown.
+_REFUSAL_BYTES = 16384
+_EXCERPT = 300
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 class Tls(Options):
@@ -30,9 +38,19 @@ class Tls(Options):
     """Check the server's certificate and name."""
 
     def context(self) -> ssl.SSLContext:
-        context = ssl.create_default_context(cafile=self.ca_file)
-        if self.cert_file:
-            context.load_cert_chain(self.cert_file, self.key_file)
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+        except OSError as error:
+            raise RetryableError(f"cannot load {self.ca_file}: {error}; set `tls.ca_file` to a PEM file") from None
+        try:
+            if self.cert_file:
+                # With no password at all, OpenSSL would ask for one on the terminal.
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except OSError as error:
+            raise RetryableError(
+                f"cannot load {self.cert_file} and its key: {error}; "
+                "set `tls.cert_file` and `tls.key_file` to PEM files without a passphrase"
+            ) from None
         if not self.verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return context
@@ -43,6 +61,13 @@ class Response:
     status: int
     headers: httpx.Headers
     body: bytes
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except ValueError as error:
+            kind = self.headers.get("Content-Type", "no Content-Type")
+            raise RetryableError(f"the answer ({kind}) is not JSON: {error}; check `url`") from None
 
 
 class Http(Plugin):
@@ -66,26 +91,43 @@ class Http(Plugin):
     @field_validator("url")
     @classmethod
     def _is_http(cls, url: SecretStr) -> SecretStr:
+        url = SecretStr(url.get_secret_value().strip())
         try:
             parsed = httpx.URL(url.get_secret_value())
-        except httpx.InvalidURL:
-            parsed = httpx.URL()
-        if parsed.scheme not in ("http", "https") or not parsed.host:
+            valid = parsed.scheme in ("http", "https") and parsed.host and 0 < (parsed.port or 80) < 2**16
+        except (httpx.InvalidURL, ValueError):
+            valid = False
+        if not valid:
             raise ValueError("not a URL; write http://host/path or https://host/path")
         return url
 
+    @field_validator("headers")
+    @classmethod
+    def _are_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        if not all(map(_HEADER_NAME.fullmatch, headers)):
+            raise ValueError("a header's name has only letters, digits and hyphens; write {X-Name: value}")
+        return {name: _header_value(value) for name, value in headers.items()}
+
+    @field_validator("bearer_token")
+    @classmethod
+    def _is_token(cls, token: SecretStr | None) -> SecretStr | None:
+        return token and _header_value(token)
+
     @cached_property
     def client(self) -> httpx.Client:
-        headers = {name: value.get_secret_value() for name, value in self.headers.items()}
+        silence_libraries()
+        # Of the encodings that httpx knows, gzip is the one whose single chunk cannot expand without limit.
+        headers = httpx.Headers({"User-Agent": "woodward", "Accept-Encoding": "gzip"})
+        headers.update({name: value.get_secret_value() for name, value in self.headers.items()})
         if self.bearer_token:
             headers["Authorization"] = f"Bearer {self.bearer_token.get_secret_value()}"
         password = self.password.get_secret_value() if self.password else ""
         auth = (self.username, password) if self.username else None
-        return httpx.Client(headers={"User-Agent": "woodward", **headers}, auth=auth, verify=self.tls.context())
+        return httpx.Client(headers=headers, auth=auth, verify=self.tls.context())
 
     def close(self) -> None:
-        if "client" in vars(self):
-            self.client.close()
+        if client := vars(self).pop("client", None):
+            client.close()
 
     def request(self, method: str, path: str = "", params: dict[str, Any] | None = None, **options: Any) -> Response:
         """Call `url`, with `path` and `params` added, and return a 2xx response. `options` go to httpx.
@@ -94,7 +136,8 @@ class Http(Plugin):
         """
         url = httpx.URL(self.url.get_secret_value())
         if path:
-            url = url.copy_with(path=f"{url.path.rstrip('/')}/{path.lstrip('/')}")
+            base = url.raw_path.decode().partition("?")[0]
+            url = url.copy_with(path=f"{base.rstrip('/')}/{path.lstrip('/')}")
         if params:
             url = url.copy_merge_params(params)
         server, seconds = url.netloc.decode(), min(self.context.time_left, self.timeout)
@@ -103,6 +146,8 @@ class Http(Plugin):
             with self.client.stream(method, url, timeout=seconds, **options) as response:
                 for chunk in response.iter_bytes():
                     body += chunk
+                    if not response.is_success and len(body) > min(_REFUSAL_BYTES, self.max_response_bytes):
+                        break
                     if len(body) > self.max_response_bytes:
                         raise PermanentError(
                             f"{server} sent over {self.max_response_bytes:,} bytes; ask for less or raise "
@@ -111,19 +156,36 @@ class Http(Plugin):
                     if time.monotonic() > deadline:
                         raise httpx.ReadTimeout("the response was still arriving")
         except httpx.HTTPError as error:
-            raise RetryableError(f"no answer from {server}: {type(error).__name__}: {error}") from None
-        if response.is_success:
-            return Response(response.status_code, response.headers, bytes(body))
-        excerpt = " ".join(body[:300].decode(errors="replace").split())
-        detail = "redirects are not followed, so set `url` to the final address" if response.is_redirect else excerpt
+            hint = "; if a private CA signed it, set `tls.ca_file`" if "CERTIFICATE_VERIFY" in str(error) else ""
+            raise RetryableError(f"no answer from {server}: {type(error).__name__}: {error}{hint}") from None
+        if not response.is_success:
+            raise self._refusal(server, response, body)
+        return Response(response.status_code, response.headers, bytes(body))
+
+    def _refusal(self, server: str, response: httpx.Response, body: bytearray) -> PluginError:
+        # Servers quote what they were sent. Scrub before cutting, since half a secret is no longer recognised.
+        secrets = [*secrets_of(self), *self.context.secrets, response.request.headers.get("Authorization", "")]
+        detail = one_line(" ".join(scrub(body[:_REFUSAL_BYTES].decode(errors="replace"), secrets).split()), _EXCERPT)
+        if response.is_redirect:
+            detail = "redirects are not followed, so set `url` to the final address"
         message = f"{server} answered {response.status_code} {response.reason_phrase}{detail and f': {detail}'}"
         if response.status_code in _PASSING or response.is_server_error:
-            raise RetryableError(message, _retry_after(response.headers.get("Retry-After", "")))
-        raise PermanentError(message)
+            return RetryableError(message, _retry_after(response.headers.get("Retry-After", "")))
+        return PermanentError(message)
+
+
+def _header_value(secret: SecretStr) -> SecretStr:
+    value = secret.get_secret_value().strip()
+    if not (value.isascii() and value.isprintable()):
+        raise ValueError("a header holds one line of ASCII; remove line breaks and other characters")
+    return SecretStr(value)
 
 
 def _retry_after(header: str) -> float | None:
     if header.replace(".", "", 1).isdecimal():
         return float(header)
-    date = parsedate_tz(header)
-    return max(mktime_tz(date) - time.time(), 0.0) if date else None
+    try:
+        date = parsedate_tz(header)
+        return max(mktime_tz(date) - time.time(), 0.0) if date else None
+    except (ValueError, OverflowError):
+        return None

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _BARE_LABEL = re.compile(r"[\w.\-/]+")
-_BARE_NAME = re.compile(r'[^{"\x00-\x1f][^{\x00-\x1f]*')
+_BARE_NAME = re.compile(r'[^{"\x00-\x1f\ud800-\udfff][^{\x00-\x1f\ud800-\udfff]*')
 _PAIR = re.compile(rf"({_QUOTED}|{_BARE_LABEL.pattern})=({_QUOTED})")
 _KEY = re.compile(rf"({_QUOTED}|{_BARE_NAME.pattern})(?:\{{((?:{_PAIR.pattern},?)*)\}})?")
-_quote = json.JSONEncoder(ensure_ascii=False).encode
+_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def series_key(name: str, labels: Mapping[str, object] | None = None) -> str:
@@ -32,5 +32,14 @@ def parse_series(key: str) -> tuple[str, dict[str, str]]:
         return key, {}
 
 
+def encodable(text: str) -> str:
+    """`text` with lone surrogates spelled out. A file name that is not UTF-8 has them, and no store takes them."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _quote(text: str) -> str:
+    return _json(encodable(text))
+
+
 def _unquote(text: str) -> str:
-    return json.loads(text) if text.startswith('"') else text
+    return encodable(json.loads(text)) if text.startswith('"') else text

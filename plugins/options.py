@@ -1,6 +1,7 @@
 """Typed options, as written in YAML."""
 
 import re
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,9 @@ _TERM = re.compile(rf"(\d+(?:\.\d+)?) *(?:({'|'.join(_WORDS)})s?|(ms|[wdhms])) *
 
 def parse_duration(value: object) -> float:
     """Seconds, from a number of seconds or from text such as `90s`, `1h30m` or `3 days`."""
-    text = str(value).strip()
+    if isinstance(value, float) and value >= 0:
+        return value
+    text = str(value.total_seconds() if isinstance(value, timedelta) else value).strip()
     if re.fullmatch(r"\d+(\.\d+)?", text):
         return float(text)
     if not text or _TERM.sub("", text):
@@ -57,5 +60,12 @@ class Options(BaseModel):
 
 def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, Path):
-        return folder / value.expanduser()
-    return [_anchored(item, folder) for item in value] if isinstance(value, list) else value
+        try:
+            return folder / value.expanduser()
+        except RuntimeError:
+            raise ValueError(f"no home folder is known for {value.parts[0]}; write the path in full") from None
+    if type(value) is dict:
+        return {key: _anchored(item, folder) for key, item in value.items()}
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value)(_anchored(item, folder) for item in value)
+    return value

@@ -1,8 +1,9 @@
 """Checks what a source yields and gathers it into pages, the unit that the agent commits."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sized
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,11 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from .base import Context
 from .errors import PermanentError
 from .items import LEVELS, Batch, LogLines, Notice, Reading
-from .keys import series_key
+from .keys import encodable, parse_series, series_key
 
 # The year 9000. A larger time is in milliseconds or finer, and could not be shown as a date.
 LATEST_TIME = 221_845_392_000.0
 LONGEST_KEY = 4096
+MOST_NOTICES = 100
+# About what Python takes to hold an item, a string and a reading in a column, in bytes.
+_ITEM_BYTES, _STRING_BYTES, _COLUMN_BYTES = 150, 60, 24
 
 
 @dataclass(slots=True)
@@ -44,8 +48,12 @@ class PageBuilder:
         self._now = context.now()
         self._keys: dict[tuple[object, ...], str] = {}
         self._rows: list[tuple[str, float, float, bool]] = []
-        self.items: list[Page | LogLines | Notice] = []
+        self._items: list[tuple[int, Page | LogLines | Notice]] = []
+        """Each with the number of rows that came before it."""
         self.size = 0
+        """Readings, lines and notices held."""
+        self.unmarked_bytes = 0
+        """Roughly the memory taken by what came since the last `mark`."""
 
     def add(self, item: object) -> None:
         try:
@@ -56,8 +64,8 @@ class PageBuilder:
             elif isinstance(item, LogLines):
                 self._add_lines(item)
             elif isinstance(item, Notice):
-                self.items.append(replace(item, text=str(item.text), skipped=int(item.skipped)))
-                self.size += 1
+                text = str(item.text)
+                self._keep(Notice(text, skipped=int(item.skipped), alert=bool(item.alert)), len(text))
             else:
                 raise PermanentError(
                     f"yielded a {type(item).__name__}; yield Reading, Batch, LogLines, Notice or Checkpoint"
@@ -67,23 +75,30 @@ class PageBuilder:
 
     def mark(self) -> tuple[int, int]:
         """The present position, for `take`."""
-        return len(self.items), len(self._rows)
+        self.unmarked_bytes = 0
+        return len(self._items), len(self._rows)
 
     def take(self, mark: tuple[int, int], cursor: Any, history: bool) -> Page:
         """Remove everything before `mark`, as a page."""
-        items, self.items = self.items[: mark[0]], self.items[mark[0] :]
+        placed, self._items = self._items[: mark[0]], [(at - mark[1], item) for at, item in self._items[mark[0] :]]
         rows, self._rows = self._rows[: mark[1]], self._rows[mark[1] :]
-        self.size = len(self._rows) + sum(map(_size, self.items))
-        parts = [item for item in items if isinstance(item, Page)]
-        page = _joined([*parts, _columns(rows)] if rows else parts)
+        self.size = len(self._rows) + sum(_size(item) for _, item in self._items)
+        self._keys = {}
+        items = [item for _, item in placed]
+        page = _joined(_in_order(rows, [(at, item) for at, item in placed if isinstance(item, Page)]))
         finite = np.isfinite(page.values)
         if not finite.all():
             page.not_finite = int((~finite).sum())
             page.index, page.times, page.values = page.index[finite], page.times[finite], page.values[finite]
         page.logs = [item for item in items if isinstance(item, LogLines)]
-        page.notices = [item for item in items if isinstance(item, Notice)]
+        page.notices = _capped([item for item in items if isinstance(item, Notice)])
         page.cursor, page.history = cursor, history
         return page
+
+    def _keep(self, item: Page | LogLines | Notice, weight: int) -> None:
+        self._items.append((len(self._rows), item))
+        self.size += _size(item)
+        self.unmarked_bytes += 5 * _ITEM_BYTES + weight
 
     def _add_reading(self, reading: Reading) -> None:
         name, labels, when = reading.name, reading.labels, reading.time
@@ -95,59 +110,87 @@ class PageBuilder:
             raise ValueError(f"the value of {name} must be a number, not {reading.value!r:.60}")
         if isinstance(when, datetime):
             when = when.replace(tzinfo=when.tzinfo or self._context.timezone).timestamp()
-        elif isinstance(when, str):
+        elif isinstance(when, np.datetime64):
+            when = _seconds(when)
+        elif when is not None and not hasattr(when, "__float__"):
             raise ValueError(f"the time of {name} must be seconds since 1970 or a datetime, not {when!r:.60}")
         when = self._now if when is None else float(when)
         if not abs(when) < LATEST_TIME:
             raise ValueError(f"the time of {name} is {when:g}; give seconds since 1970, not milliseconds")
         identity = (name, *labels, *map(str, labels.values())) if labels else (name,)
         if (key := self._keys.get(identity)) is None:
-            key = self._keys[identity] = series_key(name, labels)
-            _check_keys([key])
+            key = self._keys[identity] = series_key(name, labels and {str(k): v for k, v in labels.items()})
+            self.unmarked_bytes += 2 * _ITEM_BYTES + len(_checked_keys([key])[0])
         self._rows.append((key, when, float(reading.value), bool(reading.counter)))
+        self.unmarked_bytes += _ITEM_BYTES
         self.size += 1
 
     def _add_batch(self, batch: Batch) -> None:
-        series = list(batch.series)
-        _check_keys(series)
+        series = _checked_keys(_listed("series", batch.series))
         index = np.arange(len(series)) if batch.index is None else np.array(batch.index, np.intp).ravel()
         if len(index) and not 0 <= index.min() <= index.max() < len(series):
             raise ValueError(f"its index must lie between 0 and {len(series) - 1}")
         values = _column("values", batch.values, len(index), np.float64)
         counter = _column("counter", batch.counter, len(series), np.bool_)
-        self.items.append(Page(series, counter, index, self._times(batch.times, len(index)), values))
-        self.size += len(index) or 1
+        weight = _COLUMN_BYTES * len(index) + _STRING_BYTES * len(series) + sum(map(len, series))
+        self._keep(Page(series, counter, index, self._times(batch.times, len(index)), values), weight)
 
     def _add_lines(self, lines: LogLines) -> None:
-        count = len(lines.messages)
-        if isinstance(lines.messages, str) or not set(map(type, lines.messages)) <= {str}:
-            raise ValueError("its messages must be a list of text")
+        messages = _listed("messages", lines.messages)
+        count = len(messages)
+        if not all(map(str.isascii, messages)):
+            messages = list(map(encodable, messages))
         if lines.levels is not None and (len(lines.levels) != count or not set(lines.levels) <= {*LEVELS, None}):
             raise ValueError(f"its levels must be one per message, each None or one of {', '.join(LEVELS)}")
         checked = LogLines(
-            list(lines.messages),
+            messages,
             self._times(lines.times, count),
             levels=None if lines.levels is None else list(lines.levels),
             status=None if lines.status is None else _column("status", lines.status, count, np.int64),
             fields={str(k): _column(k, v, count, np.float64) for k, v in dict(lines.fields or {}).items()},
-            labels={str(k): str(v) for k, v in dict(lines.labels or {}).items()},
+            labels={encodable(str(k)): encodable(str(v)) for k, v in dict(lines.labels or {}).items()},
         )
-        self.items.append(checked)
-        self.size += count or 1
+        self._keep(checked, (_STRING_BYTES + _COLUMN_BYTES) * count + sum(map(len, messages)))
 
     def _times(self, given: ArrayLike | None, count: int) -> NDArray[np.float64]:
-        times = _column("times", self._now if given is None else given, count, np.float64)
+        times = np.asarray(self._now if given is None else given)
+        times = _column("times", _seconds(times) if times.dtype.kind == "M" else times, count, np.float64)
         times[np.isnan(times)] = self._now
         if count and (furthest := np.abs(times).max()) >= LATEST_TIME:
             raise ValueError(f"one of its times is {furthest:g}; give seconds since 1970, not milliseconds")
         return times
 
 
-def _check_keys(keys: list[str]) -> None:
-    if not all(isinstance(key, str) and key for key in keys):
-        raise ValueError("its series must be named by text")
+def _seconds(times: Any) -> Any:
+    return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
+def _listed(name: str, given: Any) -> list[str]:
+    # A generator is refused, since it might never end.
+    if isinstance(given, Sized) and not isinstance(given, str):
+        texts = list(cast(Any, given))
+        if all(issubclass(kind, str) for kind in set(map(type, texts))):
+            return texts
+    raise ValueError(f"its {name} must be a list of text")
+
+
+def _checked_keys(keys: list[str]) -> list[str]:
+    if not all(keys):
+        raise ValueError("one of its series has no name")
     if keys and len(longest := max(keys, key=len)) > LONGEST_KEY:
         raise ValueError(f"the series {longest[:60]}... has more than {LONGEST_KEY} characters of name and labels")
+    if all(map(str.isprintable, keys)):
+        return keys
+    # A bare name with a line break or a NUL gets the spelling that a Reading would give it.
+    return [key if key.isprintable() else series_key(*parse_series(key)) for key in keys]
+
+
+def _capped(notices: list[Notice]) -> list[Notice]:
+    if len(notices) <= MOST_NOTICES:
+        return notices
+    rest = notices[MOST_NOTICES:]
+    skipped, alert = sum(notice.skipped for notice in rest), any(notice.alert for notice in rest)
+    return [*notices[:MOST_NOTICES], Notice(f"and {len(rest):,} more notices", skipped=skipped, alert=alert)]
 
 
 def _column(name: str, given: ArrayLike, count: int, dtype: type) -> NDArray[Any]:
@@ -161,7 +204,16 @@ def _column(name: str, given: ArrayLike, count: int, dtype: type) -> NDArray[Any
 
 
 def _size(item: Page | LogLines | Notice) -> int:
-    return len(item.values) if isinstance(item, Page) else len(item.messages) if isinstance(item, LogLines) else 1
+    return 1 if isinstance(item, Notice) else len(item.values if isinstance(item, Page) else item.messages) or 1
+
+
+def _in_order(rows: list[tuple[str, float, float, bool]], batches: list[tuple[int, Page]]) -> list[Page]:
+    """Readings and batches as they were yielded, since a later value for the same time replaces an earlier one."""
+    parts, start = [], 0
+    for end, batch in batches:
+        parts += [_columns(rows[start:end]), batch] if end > start else [batch]
+        start = end
+    return [*parts, _columns(rows[start:])] if start < len(rows) else parts
 
 
 def _columns(rows: list[tuple[str, float, float, bool]]) -> Page:

@@ -1,14 +1,17 @@
 """The one boundary around plugin code: deadlines, checks, and errors without secrets.
 
-Plugin code runs on a thread of its own, because a hung call cannot be interrupted, only left behind. Until that
-thread ends its plugin is not called again, so a plugin holds one thread at most.
+Each call runs on a thread of its own. Until that thread ends its plugin is not called again, so a plugin that hangs
+holds one thread at most.
 """
 
+import contextlib
+import inspect
 import json
+import math
 import threading
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
@@ -17,15 +20,18 @@ from .alert import Alert
 from .base import Notifier, Plugin, Source
 from .errors import PermanentError, PluginError, RetryableError
 from .items import Checkpoint
+from .keys import encodable
 from .options import format_duration
 from .page import Page, PageBuilder
 from .secrets import scrub, secrets_of, silence_libraries
+from .text import one_line
+from .threads import start
 
 # Checkpoints are gathered until a page is this large or this old: a commit costs as much as thousands of readings.
 PAGE_ITEMS = 50_000
 PAGE_SECONDS = 1.0
 # Bounds the memory that a source can take by never checkpointing.
-MOST_UNCOMMITTED = 5_000_000
+MOST_UNCOMMITTED_BYTES = 256 * 2**20
 # A plugin that keeps to `context.time_left` gets this long to raise its own, more telling error.
 GRACE_SECONDS = 0.5
 LONGEST_MESSAGE = 1000
@@ -46,22 +52,15 @@ class Runner(Generic[P]):
         self._wait(self._start(self.plugin.close, self.plugin.timeout), "close")
 
     def scrub(self, text: str) -> str:
-        return scrub(text, [*secrets_of(self.plugin), *self.plugin.context.secrets])[:LONGEST_MESSAGE]
+        """`text` fit to log and store: one line of bounded length, without the plugin's secrets."""
+        text = scrub(text, [*secrets_of(self.plugin), *self.plugin.context.secrets])
+        return one_line(encodable(text[: LONGEST_MESSAGE + 1]), LONGEST_MESSAGE)
 
     def _start(self, work: Callable[[], T], seconds: float) -> Future[T]:
         if self._call is not None and not self._call.done():
             raise RetryableError(f"{self._name}: an earlier call is still running; give its I/O a timeout")
-        call: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                call.set_result(work())
-            except BaseException as error:  # sys.exit() in a plugin must not pass for success
-                call.set_exception(self._explained(error))
-
-        self._call = call
         self.plugin.context.deadline = time.monotonic() + seconds
-        threading.Thread(target=run, name=self._name, daemon=True).start()
+        call = self._call = start(work, self._name, self._explained)
         return call
 
     def _wait(self, call: Future[T], method: str) -> T:
@@ -79,7 +78,9 @@ class Runner(Generic[P]):
 
     def _explained(self, error: BaseException) -> PluginError:
         """A new error, so that no traceback or cause can carry a secret along."""
-        cause = str(error)
+        cause = "(no message)"
+        with contextlib.suppress(Exception):
+            cause = str(error) or cause
         if not isinstance(error, PluginError):
             module = type(self.plugin).__module__
             own = [(f, n) for f, n in traceback.walk_tb(error.__traceback__) if f.f_globals.get("__name__") == module]
@@ -88,12 +89,20 @@ class Runner(Generic[P]):
         message = self.scrub(f"{self._name}: {cause}")
         if isinstance(error, PermanentError):
             return PermanentError(message)
-        return RetryableError(message, error.retry_after if isinstance(error, RetryableError) else None)
+        return RetryableError(message, _seconds(getattr(error, "retry_after", None)))
 
 
 class NotifierRunner(Runner[Notifier]):
     def send(self, alert: Alert) -> None:
-        self._wait(self._start(lambda: self.plugin.send(alert), self.plugin.timeout), "send")
+        self._wait(self._start(lambda: self._deliver(alert), self.plugin.timeout), "send")
+
+    def _deliver(self, alert: Alert) -> None:
+        result: object = self.plugin.send(alert)
+        _refuse_async(result, "send")
+        if inspect.isgenerator(result):
+            raise PermanentError("send() has a yield, so it never runs; remove the yield")
+        if result is False:
+            raise RetryableError("send() returned False; raise an error that says why")
 
 
 class SourceRunner(Runner[Source]):
@@ -122,7 +131,13 @@ class SourceRunner(Runner[Source]):
                 yield self._scrubbed(page)
         finally:
             if self._call is not None and self._call.done():
-                pages.close()
+                self._stop(pages)
+
+    def _stop(self, pages: Generator[Page, None, None]) -> None:
+        """The caller left early. The source's `finally` blocks are plugin code too, and may hang or raise."""
+        if inspect.getgeneratorstate(pages) == inspect.GEN_SUSPENDED:
+            with contextlib.suppress(PluginError):
+                self._wait(self._start(pages.close, self.plugin.timeout), "poll")
 
     def _scrubbed(self, page: Page) -> Page:
         page.notices = [replace(notice, text=self.scrub(notice.text)) for notice in page.notices]
@@ -140,27 +155,36 @@ class _Poll:
         self._lock = threading.Lock()
 
     def pages(self) -> Generator[Page, None, None]:
+        items = self._items()
+        try:
+            yield from self._cut(items)
+        finally:
+            if isinstance(items, Generator):
+                items.close()
+
+    def _cut(self, items: Iterator[object]) -> Iterator[Page]:
         context, builder = self._source.context, self._builder
         live, page_due = self._cursor is None, time.monotonic() + PAGE_SECONDS
-        for item in self._items():
+        for item in items:
             if self._abandoned:
                 return
             if isinstance(item, Checkpoint):
                 live = False
-                if self._safe is not None and self._safe[2] != item.history:
+                if self._safe is not None and self._safe[2] != bool(item.history):
                     yield from self._checkpointed()
+                text, history = _frozen(item.cursor), bool(item.history)
                 with self._lock:
-                    self._safe = builder.mark(), _frozen(item.cursor), item.history
+                    self._safe = None if self._abandoned else (builder.mark(), text, history)
                 if self._source.finite:
                     context.deadline = time.monotonic() + self._source.timeout
                 if builder.size >= self._page_items or time.monotonic() > page_due:
                     yield from self._checkpointed()
                     page_due = time.monotonic() + PAGE_SECONDS
             else:
-                with self._lock:
-                    builder.add(item)
-                if builder.size > MOST_UNCOMMITTED:
-                    raise PermanentError(f"yielded over {MOST_UNCOMMITTED:,} items without a Checkpoint")
+                builder.add(item)
+                if builder.unmarked_bytes > MOST_UNCOMMITTED_BYTES:
+                    megabytes = MOST_UNCOMMITTED_BYTES >> 20
+                    raise PermanentError(f"yielded over {megabytes} MB without a Checkpoint; yield one more often")
             if time.monotonic() > context.deadline:
                 raise RetryableError(f"kept yielding: {self._overdue}")
         if live:
@@ -174,10 +198,10 @@ class _Poll:
 
     def _items(self) -> Iterator[object]:
         items = self._source.poll(json.loads(_frozen(self._cursor)))
-        try:
-            return iter(items)
-        except TypeError:
-            raise PermanentError(f"poll() returned a {type(items).__name__}; it must yield its readings") from None
+        _refuse_async(items, "poll")
+        if not isinstance(items, Iterable):
+            raise PermanentError(f"poll() returned a {type(items).__name__}; it must yield its readings")
+        return iter(items)
 
     def _checkpointed(self) -> Iterator[Page]:
         with self._lock:
@@ -185,6 +209,22 @@ class _Poll:
             page = safe and self._builder.take(safe[0], json.loads(safe[1]), safe[2])
         if page:
             yield page
+
+
+def _refuse_async(result: object, method: str) -> None:
+    if inspect.iscoroutine(result):
+        result.close()
+    if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+        raise PermanentError(f"{method}() is async; make it a plain def, and call asyncio.run() inside it")
+
+
+def _seconds(retry_after: Any) -> float | None:
+    """Authors pass on the header as it came."""
+    try:
+        seconds = float(retry_after)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return max(seconds, 0.0) if math.isfinite(seconds) else None
 
 
 def _frozen(cursor: Any) -> str:

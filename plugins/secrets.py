@@ -6,25 +6,28 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr
 
 # Shorter values would blank out ordinary words and numbers, and protect nothing.
 SHORTEST_SECRET = 4
 _URL = re.compile(r"[a-zA-Z][\w+.-]*://(?:(?P<user>[^/?#]*)@)?[^/?#]*(?P<rest>.*)", re.DOTALL)
 # A part of a URL's path or query this long is taken for a token.
 _TOKEN = re.compile(r"[^/?#&=]{12,}")
+_NAMED_TOKEN = re.compile(r"(?:key|token|secret|pass|password|sig|signature|auth)=([^&#]+)", re.IGNORECASE)
+_CREDENTIALS = re.compile(r"(?:Bearer|Basic|Token|Api-?Key) +(\S+)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]*):[^/\s]+@")
 
 
 def secrets_of(value: object) -> Iterator[str]:
     """The `SecretStr` values anywhere in a plugin's options."""
-    if isinstance(value, SecretStr):
-        yield value.get_secret_value()
+    if isinstance(value, SecretStr | SecretBytes | Secret):
+        secret = value.get_secret_value()
+        yield secret.decode(errors="replace") if isinstance(secret, bytes) else str(secret)
     elif isinstance(value, BaseModel):
         yield from secrets_of([getattr(value, name) for name in type(value).model_fields])
     elif isinstance(value, dict):
         yield from secrets_of(list(value.values()))
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | set | frozenset):
         for item in value:
             yield from secrets_of(item)
 
@@ -66,7 +69,11 @@ def silence_libraries() -> None:
 def _parts(secret: str) -> Iterator[str]:
     yield secret
     yield secret.strip()
+    if credentials := _CREDENTIALS.fullmatch(secret.strip()):
+        yield credentials[1]
     if url := _URL.fullmatch(secret.strip()):
         yield (url["user"] or "").rpartition(":")[2]
         yield url["rest"]
+        yield url["rest"].partition("?")[2]
+        yield from _NAMED_TOKEN.findall(url["rest"])
         yield from _TOKEN.findall(url["rest"])
