@@ -54,6 +54,15 @@ def uniform(key: Native, counter: Native) -> Native:
     return (np.int64(mix(key, counter) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
+@step
+def within(X: Native, limit: float) -> bool:
+    """Whether every value of a contiguous array is a number of at most this size."""
+    good = True
+    for value in X.flat:
+        good &= abs(value) <= limit
+    return good
+
+
 # Rows are padded to a multiple of this. One compilation then serves every dimension at the speed of a constant
 # one, and sums are taken in the same order on every processor.
 LANES = 4
@@ -107,6 +116,18 @@ def prefetch(_: Native, array: Native, offset: Native) -> Native:
         builder.call(function, [pointer, word(0), word(3), word(1)])  # to read, keep close, data
 
     return types.void(array, offset), emit
+
+
+@_instruction
+def scratch(_: Native, size: Native) -> Native:
+    """Room on the stack for a constant number of uint32, until the calling function returns."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+
+    def emit(context: Native, builder: Native, signature: Native, args: Native) -> Native:
+        return cgutils.alloca_once(builder, cgutils.int32_t, size=size.literal_value)
+
+    return types.CPointer(types.uint32)(size), emit
 
 
 def _lanewise(operation: Callable[[Native, Native, Native], Native]) -> Callable[..., Any]:

@@ -80,3 +80,16 @@ def trace(bank: Native, forest: int, tree: int, added: int, shares: Native) -> t
             best, best_axis = sibling / (mass + added), node["axis"] + 0
     shares[best_axis] += chance * best
     return collusive + chance * best, displacement + chance * sibling, depth + chance * level
+
+
+@step
+def holds(bank: Native, forest: int, tree: int) -> bool:
+    """Whether a tree has a point equal to the query."""
+    state, nodes, rows = bank.trees[forest, tree], bank.nodes[forest], bank.rows[forest]
+    if state["size"] == 0:
+        return False
+    link, query = state["root"] + 0, query_row(bank)
+    while link < len(nodes):
+        link, _ = descend(nodes[link], 0, rows[query])
+    low, high = corners(len(nodes), link)
+    return measure(rows, low, high, query)[0] == 0

@@ -14,6 +14,7 @@ A grove can be fitted again and again. Layout, with the tree as first axis:
     order     the tree's subsample, as rows of `points`
     points    the subsamples' points, shared by the trees
     depths    the tree's greatest depth
+    sizes     the tree's number of nodes
     picks     scratch for drawing a subsample
 
 A point goes left if point[axis] <= cut, and both sides of a node hold points.
@@ -38,6 +39,7 @@ class Grove(NamedTuple):
     order: NDArray[Native]
     points: NDArray[Native]
     depths: NDArray[Native]
+    sizes: NDArray[Native]
     picks: NDArray[Native]
 
 
@@ -51,6 +53,7 @@ def new_grove(trees: int, sample_size: int, dimensions: int) -> Grove:
         order=np.empty((trees, sample_size), np.uint32),
         points=np.empty((trees * sample_size, dimensions)),
         depths=np.zeros(trees, np.int64),
+        sizes=np.zeros(trees, np.int64),
         picks=np.empty(1 << (4 * sample_size - 1).bit_length(), np.int64),
     )
 
@@ -147,6 +150,7 @@ def _grow(grove: Grove, tree: int, size: int, height_limit: int, key: Native) ->
             right["start"], right["end"], right["depth"] = middle, end, depth + 1
             count += 2
         index += 1
+    grove.sizes[tree] = count
 
 
 @step
@@ -161,8 +165,16 @@ def partition(points: Native, members: Native, axis: Native, cut: Native) -> int
 
 
 @step
-def _child(node: Native, point: Native) -> Native:
+def child(node: Native, point: Native) -> Native:
     return np.uint32(node["left"] + (point[node["axis"]] > node["cut"]))
+
+
+@step
+def leaf(grove: Grove, tree: int, point: Native) -> Native:
+    index = np.uint32(0)
+    for _ in range(grove.depths[tree]):
+        index = child(grove.nodes[tree, index], point)
+    return index
 
 
 @kernel
@@ -170,10 +182,7 @@ def height(grove: Grove, point: NDArray[Native]) -> float:
     """The mean height of the leaf that the point falls in. Constant outside the sample's range."""
     total = 0.0
     for tree in range(len(grove.depths)):
-        index = np.uint32(0)
-        for _ in range(grove.depths[tree]):
-            index = _child(grove.nodes[tree, index], point)
-        total += grove.heights[1, tree, index]
+        total += grove.heights[1, tree, leaf(grove, tree, point)]
     return total / len(grove.depths)
 
 
@@ -210,4 +219,4 @@ def added_height(grove: Grove, tree: int, point: Native, repeats: bool) -> float
         total += chance
         value, low, high = point[node["axis"]], cell["low"], cell["high"]
         chance *= varying / (varying + apart) * ((high - low) / (max(high, value) - min(low, value)))
-        index = _child(node, point)
+        index = child(node, point)

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from .archive import reading
 from .bank import Bank, new_bank, rank, sift_up, tree_key
 from .compiled import Native, kernel, step, uniform
 from .cut_trees import corners, enclose, measure, outlying_axis, place_cut
@@ -60,13 +61,16 @@ def _narrow(whole: NDArray[Native]) -> NDArray[Native]:
 
 def unpack(arrays: Mapping[str, NDArray[Native]]) -> Bank:
     """The bank that `pack` was given. Raises ValueError if the arrays do not describe one."""
-    try:
-        return _unpack(arrays)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise ValueError(f"the saved forest is damaged or of another format ({error}); use another copy") from error
+    with reading():
+        return _unpack(arrays, False)
 
 
-def _unpack(arrays: Mapping[str, NDArray[Native]]) -> Bank:
+def regrown(bank: Bank) -> Bank:
+    """A bank with the same samples, and every tree built afresh from its root."""
+    return _unpack(pack(bank), True)
+
+
+def _unpack(arrays: Mapping[str, NDArray[Native]], draw: bool) -> Bank:
     version, dimensions, trees, capacity = arrays["shape"].tolist()
     points, times, counts = arrays["points"], arrays["times"], arrays["counts"].astype(np.int64)
     sizes, members = arrays["sizes"].astype(np.int64), arrays["members"].astype(np.int64)
@@ -92,7 +96,8 @@ def _unpack(arrays: Mapping[str, NDArray[Native]]) -> Bank:
 
     cuts, axes = arrays["cuts"].astype(points.dtype), arrays["axes"].astype(np.uint32)
     _require(cuts.ndim == 1 and cuts.shape == axes.shape and (axes < dimensions).all(), "an axis is out of range")
-    _require(assemble(bank, cuts, axes, False) == len(cuts), "the cuts do not fit the points")
+    used = _assemble(bank, cuts, axes, draw, np.empty((capacity, 3), np.int64))
+    _require(used == len(cuts), "the cuts do not fit the points")
     return bank
 
 
@@ -119,16 +124,12 @@ def _write_cuts(bank: Bank, cuts: NDArray[Native], axes: NDArray[Native]) -> int
     return written
 
 
-def assemble(bank: Bank, cuts: NDArray[Native], axes: NDArray[Native], draw: bool) -> int:
-    """Make the trees of a new bank from their members, with the given cuts or, if `draw`, with random ones.
+@kernel
+def _assemble(bank: Bank, cuts: Native, axes: Native, draw: bool, stack: Native) -> int:
+    """Make a new bank's trees from their members, with the given cuts or, if `draw`, with random ones.
 
     Returns the number of cuts used, or -1 if they do not fit.
     """
-    return _assemble(bank, cuts, axes, draw, np.empty((bank.ranks.shape[2], 3), np.int64))
-
-
-@kernel
-def _assemble(bank: Bank, cuts: Native, axes: Native, draw: bool, stack: Native) -> int:
     used = 0
     for forest in range(len(bank.heads)):
         for tree in range(bank.trees.shape[1]):
