@@ -1,0 +1,118 @@
+"""Counts that wait for their bucket of time to end, and the choice of which empty buckets are zeros."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+from .digest import Part
+
+# Two weeks of minutes. It bounds the work of one tick; older history is left out.
+MOST_BUCKETS = 20_160
+# A hole in history is a quiet spell if it is short, or like another one. A long weekend is the longest.
+SHORT_HOLE, LONGEST_HOLE_SECONDS = 60, 4 * 86400.0
+# A poll's lines are stamped at most this long before the source is called healthy.
+POLL_SECONDS = 5.0
+
+
+class Bucket:
+    def __init__(self, history: bool = False) -> None:
+        self.history = history
+        self.templates: dict[str, int] = defaultdict(int)
+        self.streams: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+        """By stream and measure (`level`, `status`, or `=` and a field's name): counts by rank, class or bin."""
+
+    def absorb(self, other: "Bucket") -> None:
+        self.history |= other.history
+        for template, count in other.templates.items():
+            self.templates[template] += count
+        for key, counts in other.streams.items():
+            self.streams[key].update(counts)
+
+    def dump(self) -> list[Any]:
+        streams = [[*key, sorted(map(list, counts.items()))] for key, counts in sorted(self.streams.items())]
+        return [self.history, dict(sorted(self.templates.items())), streams]
+
+    @classmethod
+    def loaded(cls, history: bool, templates: dict[str, int], streams: list[Any]) -> "Bucket":
+        bucket = cls(history)
+        bucket.templates.update(templates)
+        bucket.streams.update({(stream, measure): Counter(dict(counts)) for stream, measure, counts in streams})
+        return bucket
+
+
+class Buckets:
+    """Bucket `n` covers the times from `n * interval`. Only `close` ends buckets, so lines may come in any order."""
+
+    def __init__(self, interval: float) -> None:
+        self.interval = interval
+        self.first_open: int | None = None
+        self.unplaced = 0
+        """Lines of history that had no time, or a stray one."""
+        self._open: dict[int, Bucket] = defaultdict(Bucket)
+        self._past: dict[int, Bucket] = defaultdict(lambda: Bucket(history=True))
+
+    def add(self, part: Part, stream: str, history: bool) -> None:
+        buckets, templates = self._past if history else self._open, part["templates"]
+        for number, template, rank, count in zip(*part["counts"], strict=True):
+            bucket = buckets[number]
+            bucket.templates[templates[template]] += count
+            bucket.streams[stream, "level"][rank] += count
+        tables = {f"={name}": table for name, table in part.get("fields", {}).items()}
+        for measure, table in {"status": part.get("status", []), **tables}.items():
+            for number, code, count in zip(*table, strict=True):
+                buckets[number].streams[stream, measure][code] += count
+
+    def rename(self, merged: Mapping[str, str]) -> None:
+        for bucket in (*self._open.values(), *self._past.values()):
+            for template in merged.keys() & bucket.templates.keys():
+                bucket.templates[merged[template]] += bucket.templates.pop(template)
+
+    def close(self, until: float, since: float) -> Iterator[tuple[int, Bucket]]:
+        """The buckets that ended by `until`, oldest first. Those with no lines count only from `since` on."""
+        self._settle_history()
+        end, previous = int(until // self.interval), self.first_open
+        if previous is not None and end <= previous:
+            return
+        self.first_open = end
+        healthy = max(-int(-since // self.interval), end - MOST_BUCKETS, previous or 0)
+        for number in sorted({*(number for number in self._open if number < end), *range(healthy, end)}):
+            yield number, self._open.pop(number, None) or Bucket()
+
+    def excuse_backlog(self, since: float) -> None:
+        """After an outage in which no line is dated, the next lines may be all of its lines, at the time of reading."""
+        resumed = int((since - POLL_SECONDS) // self.interval)
+        if self.first_open is not None and resumed - self.first_open > 2 and min(self._open, default=0) >= resumed:
+            for number in {resumed, int((since + POLL_SECONDS) // self.interval)} & self._open.keys():
+                self._open[number].history = True
+
+    def _settle_history(self) -> None:
+        """Fill history's quiet spells with zeros, and leave out a bucket that stands alone."""
+        if not self._past:
+            return
+        numbers = sorted(self._past)
+        holes = sorted(later - earlier for earlier, later in pairwise(numbers))
+        longest = max(SHORT_HOLE, min(4 * holes[-2] if holes[1:] else 0, LONGEST_HOLE_SECONDS / self.interval))
+        kept: set[int] = set()
+        for later, earlier in pairwise(reversed(numbers)):
+            if later - earlier <= longest and len(kept) < MOST_BUCKETS:
+                kept.update(range(earlier, later + 1))
+        for number in kept:
+            if self.first_open is None or number >= self.first_open:
+                bucket = self._past.pop(number, None) or Bucket(history=True)
+                if number in self._open:
+                    bucket.absorb(self._open[number])
+                self._open[number] = bucket
+        self.unplaced += sum(sum(bucket.templates.values()) for bucket in self._past.values())
+        self._past.clear()
+
+    def dump(self) -> dict[str, Any]:
+        tables = {"open": self._open, "past": self._past}
+        buckets = {name: [[n, *table[n].dump()] for n in sorted(table)] for name, table in tables.items()}
+        return {"first_open": self.first_open, "unplaced": self.unplaced, **buckets}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.first_open, self.unplaced = state["first_open"], state["unplaced"]
+        for table, rows in ((self._open, state["open"]), (self._past, state["past"])):
+            table.clear()
+            table.update({number: Bucket.loaded(*rest) for number, *rest in rows})

@@ -1,0 +1,113 @@
+"""The series of each set of labels: volume, levels, shares of HTTP status classes, and quantiles."""
+
+import copy
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+from ....plugins import parse_series, series_key
+from .buckets import Bucket
+from .digest import RANKS, WARNING, quantiles
+
+LINES, LEVEL_LINES, STATUS_SHARE, QUANTILE = "log_lines", "log_level_lines", "log_status_share", "log_quantile"
+MOST_STREAMS = 500
+OVERFLOW = series_key("log", {"overflow": "true"})
+STRAY_LINES = 2.5
+"""A change of one or two lines is never a burst."""
+IDLE_SECONDS = 8 * 86400.0
+"""A series whose lines have not come for over a week is retired."""
+SMALLEST_SHARE = 0.01
+SMALLEST_QUANTILE_CHANGE = 0.1
+_SIZE = re.compile("bytes|size|length|count|rows|items", re.IGNORECASE)
+_LEVEL_OF = {rank: level for level, rank in RANKS.items()}
+
+
+class Streams:
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._streams: dict[str, dict[str, Any]] = {}
+        """`idle` buckets (None before the first), the `levels` seen, and `usual` values by series."""
+
+    def admit(self, stream: str) -> str:
+        if stream not in self._streams and len(self._streams) >= MOST_STREAMS:
+            stream = OVERFLOW
+        # Warnings and errors are series from the start, so that the first ones have zeros to stand out from.
+        self._streams.setdefault(stream, {"idle": None, "levels": list(range(WARNING, len(RANKS))), "usual": {}})
+        return stream
+
+    def readings(self, bucket: Bucket, wanted: Sequence[float], retired: list[str]) -> dict[str, float]:
+        values: dict[str, float] = {}
+        for stream, state in list(self._streams.items()):
+            levels = bucket.streams.get((stream, "level"), {})
+            if levels:
+                state["idle"] = 0
+                state["levels"] = sorted({*state["levels"], *levels} - {0})
+            elif state["idle"] is None:
+                continue
+            else:
+                state["idle"] += 1
+            counts = {_key(stream, LINES): sum(levels.values())}
+            for rank in state["levels"]:
+                counts[_key(stream, LEVEL_LINES, level=_LEVEL_OF[rank])] = levels.get(rank, 0)
+            values |= counts
+            if stream != "log" and state["idle"] * self._interval > IDLE_SECONDS:
+                retired += [*counts, *self._streams.pop(stream)["usual"]]
+        for (stream, measure), counts in sorted(bucket.streams.items()):
+            if measure == "level" or stream not in self._streams:
+                continue
+            usual = self._streams[stream]["usual"]
+            if measure == "status":
+                total = counts.total()
+                for code in range(1, 6):
+                    key = _key(stream, STATUS_SHARE, status=f"{code}xx")
+                    if code > 1 or counts[code] or key in usual:
+                        values[key] = counts[code] / total
+                        _follow(usual, key, total)
+            else:
+                for share, value in zip(wanted, quantiles(counts, wanted), strict=True):
+                    key = _key(stream, QUANTILE, field=measure[1:], quantile=f"{share:g}")
+                    values[key] = value
+                    _follow(usual, key, abs(value))
+        return values
+
+    def min_change(self, key: str) -> float:
+        usual = next((state["usual"][key] for state in self._streams.values() if key in state["usual"]), 0.0)
+        if key.startswith(STATUS_SHARE):
+            return min(max(STRAY_LINES / usual if usual else 0.0, SMALLEST_SHARE), 0.5)
+        return SMALLEST_QUANTILE_CHANGE * usual if key.startswith(QUANTILE) else STRAY_LINES
+
+    def retire_quantiles(self, wanted: Sequence[float]) -> list[str]:
+        retired, names = [], {f"{share:g}" for share in wanted}
+        for state in self._streams.values():
+            for key in list(state["usual"]):
+                if key.startswith(QUANTILE) and parse_series(key)[1]["quantile"] not in names:
+                    del state["usual"][key]
+                    retired.append(key)
+        return sorted(retired)
+
+    def dump(self) -> list[Any]:
+        return copy.deepcopy([list(item) for item in self._streams.items()])
+
+    def load(self, state: list[Any]) -> None:
+        self._streams = dict(copy.deepcopy(state))
+
+
+def direction(key: str) -> Literal["both", "up"]:
+    name, labels = parse_series(key)
+    if name == LEVEL_LINES:
+        return "up" if RANKS.get(labels.get("level"), 0) >= WARNING else "both"
+    if name == STATUS_SHARE:
+        return "up" if labels.get("status") in ("4xx", "5xx") else "both"
+    return "up" if name == QUANTILE and not _SIZE.search(labels.get("field", "")) else "both"
+
+
+def _follow(usual: dict[str, float], key: str, value: float) -> None:
+    usual[key] = usual.get(key, value) * 0.95 + value * 0.05
+
+
+@lru_cache(maxsize=16_384)
+def _key(stream: str, name: str, **labels: object) -> str:
+    """A source's label that clashes with one of ours is renamed, as Prometheus does."""
+    theirs = {f"exported_{label}" if label in labels else label: v for label, v in parse_series(stream)[1].items()}
+    return series_key(name, theirs | labels)

@@ -1,0 +1,86 @@
+"""What a token of a masked message says about itself: whether it is a value, a name, or the point of the message."""
+
+import re
+
+from .masking import RAISED, VALUE
+
+ANY = "\x03"
+"""In a pattern, matches any one token."""
+LONGEST_PATTERN = 80
+
+_FAILURES = """abort aborted cannot corrupt corrupted crash crashed critical denied error exception fail failed failure
+fatal killed panic refused segfault timeout unable unavailable unreachable warning"""
+_TROUBLE = frozenset(
+    spelling + mark
+    for word in _FAILURES.split()
+    for spelling in (word, word.title(), word.upper())
+    for mark in ("", ":", ".", ",", "!", ";")
+) | {RAISED}
+_CALENDAR = "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+_DATE = re.compile(rf"(?:\b(?:{_CALENDAR.replace(' ', '|')}),? +)+\x01(?: (?:[A-Z]{{1,3}}T|UTC)\b)?")
+_DATE_PARTS = re.compile(r"\x01(?: +\x01)+")
+_NOTABLE = _TROUBLE | frozenset(_CALENDAR.split())
+
+_SECRET = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api[-_]?key|authorization|cookie)"
+_BEFORE_VALUE = re.compile(rf"(?:=|=>|Bearer|Basic|\S*{_SECRET}[\"']?[:=])")
+_PRIVATE = re.compile(
+    rf"""
+      {_SECRET}(?::[^\x01:]|=\x01[,;)\]}}]+[^,;)\]}}])
+    | \.(?:com|net|org|edu|gov|io|dev|app|cloud|info|biz|local|localdomain|internal|lan|corp|example|test
+          |a[rtu]|b[er]|c[ahnoz]|d[ek]|e[su]|f[ir]|hk|i[elnrt]|jp|kr|mx|n[loz]|p[lt]|r[ou]|s[eg]|t[rvw]|u[aks]|vn|za
+        )(?![\w=(]|\.\w)
+    | \b[a-f]{{2,4}}::?(?:[a-f]{{2,4}}\b|\x01) | \x01::?[a-f]{{1,4}}\b | \b[A-F]{{2}}:(?:[A-F]{{2}}\b|\x01)
+    | \x01:[A-F]{{2}}\b | \b[a-f]{{8}} | \b[A-F]{{8}} | [a-z]{{24}} | [A-Z]{{20}}
+    | [A-Z]{{2}}[a-z]{{1,3}}[A-Z]+[a-z]{{1,2}}[A-Z] | (?:[A-Z]+[a-z]{{1,2}}){{4}}[A-Z]
+    | [b-df-hj-np-tv-xz]{{8}}
+    | [:(\[{{]\w+[!\#*^]+[\w\x01] | ://
+    """,
+    re.VERBOSE,
+)
+_LETTER = re.compile(r"[^\W\d_]")
+_QUOTED = re.compile(r"""[(\[]?(["'`<]).*["'`>][)\].,:;]*""")
+_BEFORE_NAME = frozenset({"user", "user:", "username", "username:", "account", "host", "hostname", "login:"})
+_VERB = re.compile(r"[^\W\d_]+(?:ed|ing)\W*|[A-Z_\W]+")
+
+# How many messages must differ only in a word before that word is taken for a value.
+NEVER, MANY, SEVERAL, TWO = 1 << 30, 12, 4, 2
+
+
+def tokens_and_kind(key: str) -> tuple[list[str], str]:
+    """`kind` is the words that tell of trouble. Messages of different kinds never share a template."""
+    tokens, kind = key.split(), ""
+    if not _NOTABLE.isdisjoint(tokens):
+        tokens = _DATE_PARTS.sub(VALUE, _DATE.sub(VALUE, key)).split()
+        kind = " ".join([token for token in tokens if token in _TROUBLE] + tokens[-1:] * (RAISED in tokens))
+    return tokens[:LONGEST_PATTERN], kind
+
+
+def without_private(tokens: list[str]) -> list[str]:
+    """With `ANY` for values that hold no digit: host names, MAC and IPv6 addresses, passwords and random strings."""
+    return [
+        ANY
+        if (len(token) > 4 and _PRIVATE.search(token)) or (token != VALUE and _BEFORE_VALUE.fullmatch(before))
+        else token
+        for before, token in zip(["", *tokens], tokens, strict=False)
+    ]
+
+
+def is_word(token: str) -> bool:
+    return token.isalpha() or _LETTER.search(token) is not None
+
+
+def evidence_needed(tokens: list[str], place: int, other: str) -> int:
+    """How many messages must differ at `place`, as `tokens` and one with `other` there do, to make it a value."""
+    pair = tokens[place], other
+    words = [token for token in pair if is_word(token)]
+    if any("=" in word or word.endswith(":") for word in words):
+        return NEVER
+    if len(words) < 2 and (place or not words):
+        return TWO
+    if (place and tokens[place - 1].lower() in _BEFORE_NAME) or all(map(_QUOTED.fullmatch, pair)):
+        return TWO
+    return MANY if not place or all(map(_VERB.fullmatch, pair)) else SEVERAL
+
+
+def shown(pattern: str) -> str:
+    return pattern.replace(VALUE, "<*>").replace(ANY, "<*>").replace(RAISED, "|")
