@@ -1,0 +1,187 @@
+"""Which columns of a table are values, and which tell its series apart."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import islice
+
+from ..selection import any_match
+from ..times import format_of
+from .header import Table, listed, place_of, spread, tidy, words
+from .numbers import is_blank, is_number
+from .options import BadFileError, TableOptions
+
+_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "message", "memo", "annotation"}
+_ROW_NUMBERS = {"index", "row", "unnamed 0"}
+_CALENDAR = {"year", "quarter", "month", "week", "day", "hour", "weekday", "day of week", "dow"}
+_IDENTIFIERS = {"id", "code", "sku", "zip", "postcode", "version", "ip"}
+_THINGS = {
+    *("host", "hostname", "server", "instance", "node", "pod", "service", "shard", "partition", "port", "queue"),
+    *("store", "shop", "branch", "site", "region", "zone", "country", "city", "product", "customer", "account"),
+    *("sensor", "device", "machine", "station", "meter", "channel", "name", "metric"),
+}
+_NAMES = {"metric", "metric name", "name", "series", "measurement", "measure", "variable", "kpi", "indicator", "key"}
+_VALUES = {"value", "val", "metric value", "reading", "wert", "valeur", "valor"}
+# Text that describes a row's moment and not its series.
+_PASSING = re.compile(r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|yes|no|y|n|\d+:\d\d(:\d\d)?", re.I)
+_SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]?|#+|[-+]?inf(inity)?", re.I)
+# Among fewer rows than this, that no value repeats may be chance.
+_TELLING_ROWS = 8
+
+
+@dataclass(slots=True)
+class Roles:
+    names: list[str]
+    """Every column's name, none blank and no two alike."""
+    values: list[int]
+    labels: list[int]
+    name: int | None
+    remarks: list[str] = field(default_factory=list)
+    """Choices that the operator may want to overrule."""
+    spellings: dict[tuple[int, str], str] = field(default_factory=dict)
+
+    def label(self, column: int, cell: str) -> str:
+        text = tidy(cell)
+        return self.spellings.get((column, _folded(text)), text)
+
+
+def assign_roles(table: Table, options: TableOptions) -> Roles:
+    names = table.names
+    asked = [place_of(label, names, "labels") for label in options.labels or []]
+    name = place_of(options.name_column, names, "name_column") if options.name_column else None
+    free = [
+        c for c in range(len(names)) if c not in (*table.time, *asked, name) and not _named(options.exclude, names[c])
+    ]
+    chosen = [c for c in free if _named(options.columns, names[c])]
+    kinds = {c: _kind(table, c) for c in free if c not in chosen}
+    numbers = [c for c, kind in kinds.items() if kind == "number"]
+    labels, remarks = asked, []
+    if options.labels is None:
+        text = [c for c, kind in kinds.items() if kind == "text"]
+        labels, dropped = _labels(table, text, numbers, name, spare=bool(chosen))
+        numbers = [c for c in numbers if c not in labels + dropped]
+        if dropped:
+            columns = listed([names[c] for c in dropped])
+            remarks.append(f"left out {columns}, which does not seem to tell series apart; if it does, set `labels`")
+    values = chosen if options.columns else sorted(numbers + [c for c, kind in kinds.items() if kind == "empty"])
+    if not values:
+        cause = "none of the `columns`" if options.columns else "no column of numbers"
+        raise BadFileError(f"has {cause} among {listed(names)}; set `columns`, or check `delimiter`")
+    if missing := [pattern for pattern in options.columns if not any(_named([pattern], each) for each in names)]:
+        remarks.append(f"has no column {listed(missing)}, which `columns` names")
+    if name is None and options.labels is None and len(values) == 1 and _spoken(names[values[0]]) in _VALUES:
+        name = next((c for c in labels if _spoken(names[c]) in _NAMES), None)
+        labels = [c for c in labels if c != name]
+    roles = Roles(_distinct(names, values), values, labels, name, remarks)
+    roles.spellings = _spellings(table, labels if name is None else [*labels, name])
+    return roles
+
+
+def _named(patterns: list[str], name: str) -> bool:
+    return bool(patterns) and any_match([tidy(pattern).casefold() for pattern in patterns], name.casefold())
+
+
+def _spoken(name: str) -> str:
+    return " ".join(words(name))
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
+def _kind(table: Table, column: int) -> str | None:
+    """`number`, `text` or `empty`; None for a column that is of no use."""
+    name = _spoken(table.names[column])
+    filled = [cell for row in table.rows if (cell := row[column].strip())]
+    cells = [cell for cell in spread(filled) if not is_blank(cell) and not _SPREADSHEET_ERROR.fullmatch(cell)]
+    numeric = 2 * sum(map(is_number, cells)) >= len(cells)
+    numbering = column == 0 and table.header and (not name or name in _ROW_NUMBERS) and _counts_rows(filled)
+    if numbering or name in _REMARKS or name in _CALENDAR:
+        return None
+    if not cells:
+        return "text" if name in _THINGS else "empty"  # "NA" is a region, too
+    if numeric:
+        return "number"
+    if name not in _VALUES and 2 * sum(format_of(cell) == "text" for cell in cells) > len(cells):
+        return None
+    return "number" if name in _VALUES and any(map(is_number, cells)) else "text"
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
+
+
+def _labels(
+    table: Table, text: list[int], numbers: list[int], name: int | None, spare: bool
+) -> tuple[list[int], list[int]]:
+    """The label columns, and those that look like labels but would only scatter a series.
+
+    Unless there are `spare` value columns, one of `numbers` is always left to be watched.
+    """
+    rows = table.rows
+
+    def clashes(columns: list[int]) -> int:
+        key = [*table.time, *columns] if name is None else [*table.time, *columns, name]
+        return len(rows) - len({tuple([row[c] for c in key]) for row in rows})
+
+    def distinct(column: int) -> int:
+        return len({row[column] for row in rows})
+
+    def scatters(column: int) -> bool:
+        cells = [row[column].strip() for row in rows]
+        unique = len(rows) >= _TELLING_ROWS and distinct(column) > 0.9 * len(rows)
+        sparse = 2 * cells.count("") > len(cells)
+        passing = all(_PASSING.fullmatch(cell) for cell in spread(cells))
+        numbered = _spoken(table.names[column]) == "id" and distinct(column) == len(rows) > 1
+        return _spoken(table.names[column]) not in _THINGS and (unique or sparse or passing or numbered)
+
+    def identifies(column: int) -> bool:
+        spoken = words(table.names[column]) or [""]
+        if spoken[-1] in _IDENTIFIERS:
+            return True
+        return " ".join(spoken) in _THINGS and whole(column) and (distinct(column) == 1 or clashes(text) > 0)
+
+    def whole(column: int) -> bool:
+        return all(row[column].strip().isdecimal() or row[column].lower() in ("true", "false") for row in rows)
+
+    codes = [c for c in numbers if identifies(c)]
+    labels = text + (codes if spare or len(codes) < len(numbers) else codes[:-1])
+    dropped = []
+    for column in reversed(labels):
+        others = [c for c in labels if c != column]
+        # One restated row must not make a label of a remark beside it.
+        if scatters(column) and clashes(others) - clashes(labels) <= len(rows) // 10:
+            labels, dropped = others, [column, *dropped]
+    left = [c for c in numbers if c not in labels + dropped]
+    if (spare or len(left) > 1) and 3 * clashes(labels) >= len(rows) > 0:
+        # Most times recur, so something else tells the rows apart: a whole number that recurs at each of them.
+        keys = (c for c in left if whole(c) and 2 * distinct(c) <= len(rows) and not clashes([*labels, c]))
+        labels = [*labels, *islice(keys, 1)]
+    return sorted(labels), dropped
+
+
+def _distinct(names: list[str], values: list[int]) -> list[str]:
+    seen: Counter[str] = Counter()
+    result = []
+    for column, name in enumerate(names):
+        name = name or ("value" if values == [column] else f"column_{column + 1}")
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return result
+
+
+def _spellings(table: Table, columns: list[int]) -> dict[tuple[int, str], str]:
+    """The usual spelling of each label. "North" is a slip for "north" unless the two ever share a time."""
+    usual = {}
+    for column in columns:
+        variants: dict[str, Counter[str]] = defaultdict(Counter)
+        for cell, count in Counter(row[column] for row in table.rows).items():
+            variants[_folded(tidy(cell))][tidy(cell)] += count
+        others = [c for c in (*table.time, *columns) if c != column]
+        for folded, counts in variants.items():
+            if len(counts) > 1:
+                seen = {(tidy(r[column]), *[r[c] for c in others]) for r in table.rows if tidy(r[column]) in counts}
+                if len({each[1:] for each in seen}) == len(seen):
+                    usual[column, folded] = counts.most_common(1)[0][0]
+    return usual

@@ -1,0 +1,56 @@
+"""Local times as moments, through the hours that daylight saving skips and repeats."""
+
+from datetime import UTC, datetime, timedelta, tzinfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .times import DAY, Flags, Floats
+
+_1970 = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class LocalClock:
+    """Places the times of one table, a block at a time, in the order of its rows."""
+
+    def __init__(self, zone: tzinfo) -> None:
+        self._zone = zone
+        self._passes: dict[tuple[int, float], tuple[float, bool]] = {}
+        self.in_repeated_hour = False
+        """The last row fell in a repeated hour, so rows that follow it cannot be placed without it."""
+
+    def place(self, seconds: Floats, local: Flags, series: NDArray[np.intp], newest_first: bool = False) -> Floats:
+        """`seconds`, with the `local` ones moved to UTC. A time that the clocks skipped becomes NaN.
+
+        In a repeated hour, a series is on its second pass where its time repeats, and from where it steps back.
+        """
+        if (fixed := self._zone.utcoffset(None)) is not None:
+            return seconds - local * fixed.total_seconds()
+        rows = np.flatnonzero(local & ~np.isnan(seconds))
+        days, which = np.unique(seconds[rows] // DAY, return_inverse=True)
+        edges = np.array([(self._offset(day * DAY, 0), self._offset((day + 1) * DAY, 1)) for day in days.tolist()])
+        before, after = edges.reshape(-1, 2)[which].T
+        placed = seconds.copy()
+        placed[rows] -= before
+        self.in_repeated_hour &= not len(rows)
+        for row in rows[before != after].tolist():
+            wall = float(seconds[row])
+            offsets = self._offset(wall, 0), self._offset(wall, 1)
+            later = False
+            if offsets[0] > offsets[1]:
+                later = self._is_second_pass(int(series[row]), wall, newest_first) != newest_first
+                self.in_repeated_hour |= row == rows[-1]
+            # Where the clocks skip midnight, a date alone still means the start of that day.
+            skipped = offsets[0] < offsets[1] and wall % DAY
+            placed[row] = np.nan if skipped else wall - offsets[bool(later)]
+        return placed
+
+    def _is_second_pass(self, series: int, wall: float, newest_first: bool) -> bool:
+        step, key = -wall if newest_first else wall, (series, wall // DAY)
+        furthest, turned = self._passes.get(key, (-np.inf, False))
+        self._passes[key] = max(step, furthest), turned or step < furthest
+        return turned or step <= furthest
+
+    def _offset(self, wall: float, fold: int) -> float:
+        moment = (_1970 + timedelta(seconds=wall)).replace(tzinfo=self._zone, fold=fold)
+        return (moment.utcoffset() or timedelta()).total_seconds()
