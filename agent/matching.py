@@ -15,6 +15,7 @@ Match = Annotated[dict[str, str], BeforeValidator(lambda value: {"series": value
 def matches(match: Mapping[str, str], series: str, labels: Mapping[str, str] | None = None) -> bool:
     """`series` matches a name or a whole key; `name` is the series' name unless it has a label called that.
 
+    `key` is one whole key, letter for letter, or else a label of that name.
     `labels` are further ones, such as the monitor's. A pattern that starts with `!` must not match.
     """
     if not match:
@@ -22,6 +23,8 @@ def matches(match: Mapping[str, str], series: str, labels: Mapping[str, str] | N
     name, own = parse_series(series)
     known = {"name": name, **(labels or {}), **own}
     for label, pattern in match.items():
+        if label == "key" and pattern == series:
+            continue
         texts = (name, series) if label == "series" else (known.get(label, ""),)
         wanted = pattern.removeprefix("!")
         if any(text == wanted or fnmatchcase(text, wanted) for text in texts) != (wanted == pattern):

@@ -84,12 +84,12 @@ class Database:
         # SQLite's busy handler polls, which can starve a thread; a lock queues them.
         self._one_writer = threading.Lock() if self.is_sqlite else nullcontext()
         self._sole_use: int | None = None
-        with self._explained():
+        with self.explained():
             self.engine = self._sqlite() if self.is_sqlite else self._postgresql(client)
 
     @contextmanager
     def read(self) -> Generator[Connection]:
-        with self._explained(), self.engine.connect() as connection:
+        with self.explained(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
@@ -128,7 +128,7 @@ class Database:
         """Become the one agent on this SQLite file. The lock goes with the process, however that ends."""
         if self.path is None or self._sole_use is not None:
             return True
-        with self._explained():
+        with self.explained():
             lock = os.open(f"{self.path.resolve()}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
         deadline = time.monotonic() + patience
         while True:
@@ -153,7 +153,7 @@ class Database:
         self.end_sole_use()
 
     @contextmanager
-    def _explained(self) -> Generator[None]:
+    def explained(self) -> Generator[None]:
         try:
             yield
         except (SQLAlchemyError, OSError) as error:

@@ -37,7 +37,7 @@ class Readings(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Any) -> "Readings":
-        return Readings(*(column[rows] for column in self))
+        return Readings._make(column[rows] for column in self)
 
     def settled(self) -> "Readings":
         """Sorted by series and time. Of rows for one series and time, only the last given is left."""

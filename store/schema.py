@@ -200,7 +200,7 @@ groups = Table(
     _required("alerts", Integer),
 )
 
-# `state` is pending, sent or failed.
+# `state` is pending, sent, failed or suppressed; `error` says why.
 alerts = Table(
     "alerts",
     metadata,
@@ -216,6 +216,7 @@ alerts = Table(
     _required("attempts", Integer, 0),
     Column("tried_at", Double),
     _required("due_at", Double, 0.0),
+    _required("asked_to_wait", Boolean, False),
     Column("error", Words),
     _required("body", Words),
     Index("alerts_to_send", "notifier", "state"),

@@ -2,9 +2,10 @@
 
 import socket
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
@@ -18,9 +19,26 @@ from .document import ConfigError, Document, Location, read_document
 from .mistakes import did_you_mean, mistakes
 from .schema import File, MonitorConfig, Route
 
-__all__ = ["Config", "ConfigError", "MonitorConfig", "load_config"]
+__all__ = ["Config", "ConfigError", "MonitorConfig", "Recipe", "Unusable", "checked_config", "load_config"]
 
 M = TypeVar("M", bound=BaseModel)
+P = TypeVar("P", bound=Plugin, covariant=True)
+
+
+@dataclass(frozen=True)
+class Recipe(Generic[P]):
+    """A plugin as configured. Each worker makes its own instance, and keeps it while a reload leaves this equal."""
+
+    options: dict[str, Any]
+    context: Context
+    kind: type[P]
+    sample: P = field(compare=False)
+    """Only for reading options from."""
+
+    def make(self) -> P:
+        plugin = self.kind.model_validate(deepcopy(self.options), context={"folder": self.context.folder})
+        plugin.context = replace(self.context)
+        return plugin
 
 
 @dataclass
@@ -30,8 +48,8 @@ class Config:
     monitors: dict[str, MonitorConfig]
     """With `defaults` applied."""
     catalog: Catalog | None = None
-    sources: dict[str, Source] = field(default_factory=dict)
-    notifiers: dict[str, Notifier] = field(default_factory=dict)
+    sources: dict[str, Recipe[Source]] = field(default_factory=dict)
+    notifiers: dict[str, Recipe[Notifier]] = field(default_factory=dict)
     routes: dict[str, Route] = field(default_factory=dict)
     unusable: list[str] = field(default_factory=list)
     """Plugins that could not be imported. `check` fails on them; the daemon runs everything else."""
@@ -65,7 +83,11 @@ class Config:
 
 def load_config(path: Path, plugins: bool = True) -> Config:
     """Without `plugins`, none is imported and their secrets need not be at hand: enough for reading the store."""
-    reader = _Reader(read_document(path))
+    return checked_config(read_document(path), plugins)
+
+
+def checked_config(document: Document, plugins: bool = True) -> Config:
+    reader, path = _Reader(document), document.path
     for at, problem in reader.document.unresolved.items():
         if plugins or not (at[0] in ("notifiers", "heartbeat_url") or at[-1] == "token" or "source" in at):
             reader.report(at, problem)
@@ -141,18 +163,18 @@ class _Reader:
         config.unusable += config.catalog.broken
         secrets = frozenset(self.document.secrets)
         for name, options in config.file.notifiers.items():
-            notifier = self._plugin(config, "notifier", options, ("notifiers", name))
-            if isinstance(notifier, Notifier):
-                notifier.context = Context(name, self._folder, secrets=secrets)
-                config.notifiers[name] = notifier
+            context = Context(name, self._folder, secrets=secrets)
+            if recipe := self._recipe(config, "notifier", options, context, ("notifiers", name)):
+                config.notifiers[name] = recipe
         for name, monitor in config.monitors.items():
-            source = self._plugin(config, "source", monitor.source, ("monitors", name, "source"))
-            if isinstance(source, Source):
-                zone = ZoneInfo(monitor.timezone)
-                source.context = Context(name, self._folder, zone, monitor.every, monitor.interval, secrets=secrets)
-                config.sources[name] = source
+            zone = ZoneInfo(monitor.timezone)
+            context = Context(name, self._folder, zone, monitor.every, monitor.interval, secrets=secrets)
+            if recipe := self._recipe(config, "source", monitor.source, context, ("monitors", name, "source")):
+                config.sources[name] = recipe
 
-    def _plugin(self, config: Config, kind: Kind, given: dict[str, Any], at: Location) -> Plugin | None:
+    def _recipe(
+        self, config: Config, kind: Kind, given: dict[str, Any], context: Context, at: Location
+    ) -> Recipe[Any] | None:
         assert config.catalog is not None
         options = dict(given)
         if not isinstance(name := options.pop("type", None), str):
@@ -169,4 +191,5 @@ class _Reader:
         if kind == "notifier":
             route = {"match": options.pop("match")} if "match" in options.keys() - plugin.model_fields else {}
             config.routes[str(at[-1])] = self.validate(Route, route, at) or Route()
-        return self.validate(plugin, options, at)
+        sample = self.validate(plugin, deepcopy(options), at)
+        return None if sample is None else Recipe(options, context, plugin, sample)

@@ -40,19 +40,25 @@ class Document:
     def describe(self, location: Location, problem: str) -> str:
         known = next((location[:n] for n in range(len(location), 0, -1) if location[:n] in self.lines), ())
         name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
-        return f"{self.path}:{self.lines.get(known, 1)}: {name and f'{name}: '}{problem}"
+        line = f":{self.lines.get(known, 1)}" if self.lines else ""
+        return f"{self.path}{line}: {name and f'{name}: '}{problem}"
 
 
 def read_document(path: Path) -> Document:
-    document = Document(path)
     try:
         with path.open("rb") as file:
             data = file.read(LARGEST_FILE + 1)
-        if len(data) > LARGEST_FILE:
-            raise ConfigError(f"{path}: larger than {LARGEST_FILE // 2**20} MB; is it the config file?")
-        root = yaml.compose(data, yaml.BaseLoader)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}; name the config with -c, or write one: woodward init") from None
+    if len(data) > LARGEST_FILE:
+        raise ConfigError(f"{path}: larger than {LARGEST_FILE // 2**20} MB; is it the config file?")
+    return parse_document(path, data)
+
+
+def parse_document(path: Path, data: bytes) -> Document:
+    document = Document(path)
+    try:
+        root = yaml.compose(data, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         fix = "indent with spaces" if "'\\t'" in str(error.problem) else "check the indentation, quotes and brackets"
@@ -60,7 +66,7 @@ def read_document(path: Path) -> Document:
             fix += f" from line {error.context_mark.line + 1} on"
         raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}; {fix}") from None
     except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1  # pyright: ignore[reportPossiblyUnboundVariable]  # was read
+        line = data.count(b"\n", 0, error.position) + 1
         raise ConfigError(f"{path}:{line}: not readable text: {error.reason}; save the file as UTF-8") from None
     except RecursionError:
         raise ConfigError(f"{path}:1: nested too deeply; the limit is {DEEPEST} levels") from None
@@ -119,10 +125,9 @@ def _resolve(document: Document, match: re.Match[str], at: Location) -> str:
         return match[0][1:]
     kind, _, name = reference.partition(":")
     try:
-        if kind == "file" and not name.startswith("-"):
-            value = (document.path.parent / name).read_text("utf-8-sig").rstrip("\r\n")
-        elif kind == "credential" and not name.startswith("-"):
-            value = (Path(os.environ["CREDENTIALS_DIRECTORY"]) / name).read_text("utf-8-sig").rstrip("\r\n")
+        if kind in ("file", "credential") and not name.startswith("-"):
+            handed_over = kind == "credential" and os.environ.get("CREDENTIALS_DIRECTORY")
+            value = Path(handed_over or document.path.parent, name).read_text("utf-8-sig").rstrip("\r\n")
         elif name.startswith("-") and not os.environ.get(kind):
             return name[1:]
         else:

@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StringConstraints, model_validator
 
 from ...plugins import Options
 from ..matching import Match
@@ -63,7 +63,9 @@ class Route(Options):
 class Web(Options):
     listen: Address = "127.0.0.1:9477"
     """The address to serve on. Any but a loopback address needs a `token`."""
-    token: SecretStr | None = Field(default=None, min_length=SHORTEST_TOKEN)
+    token: Annotated[
+        Annotated[SecretStr, Field(min_length=SHORTEST_TOKEN)] | None, BeforeValidator(lambda v: v or None)
+    ] = None
     """Needed for every change, and off loopback for reading too."""
     public_url: Annotated[str, StringConstraints(pattern=r"^https?://[^\s/@]+(/\S*)?$")] | None = None
     """Where people reach the page, for links in alerts. Default: the listening address."""
@@ -96,6 +98,12 @@ class Retention(Options):
     """How long resolved incidents, sent alerts and the guard's decisions are kept."""
 
 
+def _is_http(url: SecretStr) -> SecretStr:
+    from ...plugins.http import Http  # httpx is slow to import
+
+    return Http.model_validate({"url": url}).url
+
+
 def _empty_if_none(value: object) -> object:
     return {} if value is None else value
 
@@ -109,7 +117,7 @@ class File(Options):
     """Folders in which every `*.py` is searched for plugins."""
     web: Web | None = None
     """Serve the page, the API, `/metrics`, `/healthz` and `/readyz`. Without it no socket is opened."""
-    heartbeat_url: SecretStr | None = None
+    heartbeat_url: Annotated[SecretStr, AfterValidator(_is_http)] | None = None
     """A dead man's switch: fetched once a minute while the agent is healthy."""
     machine: Name | None = None
     """This machine's name among agents that share a PostgreSQL. Default: its host name."""

@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("tried_at", sa.Double(), nullable=True),
         sa.Column("due_at", sa.Double(), nullable=False),
+        sa.Column("asked_to_wait", sa.Boolean(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),

@@ -1,0 +1,183 @@
+"""One poll of one shard: source, series, detection, incidents, and one commit."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from itertools import islice
+
+import structlog
+
+from ..plugins.errors import PluginError
+from ..plugins.page import Page
+from ..plugins.runner import SourceRunner
+from ..store import Lease, Row, Store, StoreError
+from .config import Config, Unusable
+from .shard import entries
+from .shard.commands import Commands
+from .shard.ledger import Ledger
+from .text import counted
+
+# While the store is away, a source that cannot be read again keeps this many readings in memory, the newest.
+MOST_BUFFERED = 1_000_000
+# Commands and rebuilding get this long in each poll, and the rest of the time between polls.
+COMMAND_SECONDS = 2.0
+# A version is saved at the end of the journal entry in which it arose, so entries are short; a backtest saves none.
+ROWS_PER_SERIES = 256
+ROWS_PER_SERIES_IN_BACKTEST = 16384
+
+log = structlog.get_logger()
+
+
+class Monitor:
+    """Used by one thread at a time. `poll` raises only `StoreError` and `LeaseLostError`, and loses nothing by it."""
+
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        shard: Row,
+        lease: Lease,
+        clock: Callable[[], float] = time.time,
+        backtest: bool = False,
+    ) -> None:
+        self.name: str = shard["monitor"]
+        self.ledger = Ledger(store, config, shard, lease, clock)
+        self.ledger.saves, self._backtest = not backtest, backtest
+        self.commands = Commands(self.ledger)
+        self.error: str | None = None
+        """Why the last poll of the source failed."""
+        self.moved_at = time.monotonic()
+        """When work last went forward."""
+        self._recipe = config.sources[self.name]
+        self._runner = self._new_runner()
+        self._buffer: deque[Page] = deque()
+        """Pages of a live source that no commit is known to hold. The ledger has the first `_taken` of them."""
+        self._taken = self._dropped = 0
+
+    def poll(self, stopping: Callable[[], bool] = bool) -> None:
+        started = time.monotonic()
+        try:
+            self.attend(COMMAND_SECONDS)
+        except StoreError:
+            self._read_into_buffer()
+            raise
+        try:
+            caught_up = self._read(stopping)
+        except PluginError as error:
+            self._failed(str(error))
+            caught_up = True
+        polled = {"polled_at": self.ledger.clock(), "poll_seconds": time.monotonic() - started, "error": self.error}
+        self.ledger.status |= polled
+        self._commit(behind=not caught_up)
+        self.ledger.tidy()
+
+    def attend(self, seconds: float) -> bool:
+        """Everything but the source: recovery, config, unfinished commits, commands. True if work is left."""
+        ledger = self.ledger
+        if not ledger.is_loaded:
+            self._taken = 0
+        self._commit()  # a failed commit is repeated just as it was, since it may have landed
+        self._configure()
+        for page in list(islice(self._buffer, self._taken, None)):
+            self._take(page)
+            self._taken += 1
+        if self._dropped:
+            text = f"{counted(self._dropped, 'reading')} did not fit in memory while the store was away."
+            ledger.record({"op": "notices", "skipped": self._dropped, "notices": [(text, True)]})
+            self._dropped = 0
+        self._commit()
+        self.moved_at = time.monotonic()
+        return self.commands.advance(seconds)
+
+    def close(self, save: bool = True) -> None:
+        try:
+            if save and self.ledger.is_loaded:
+                self.attend(0)
+                self.ledger.tidy(closing=True)
+        finally:
+            with suppress(PluginError):
+                self._runner.close()
+
+    @property
+    def cursor(self) -> object:
+        """A cursor means nothing to another type of source."""
+        shard = self.ledger.shard | self.ledger.commit.columns
+        return shard["cursor"] if shard["source"] == self._source_type else None
+
+    @property
+    def _source_type(self) -> str:
+        return self.ledger.config.monitors[self.name].source["type"]
+
+    def _read(self, stopping: Callable[[], bool]) -> bool:
+        """Each page is committed once the next has come, so that the last goes with the poll's end."""
+        with closing(self._runner.pages(self.cursor)) as pages:
+            for count, page in enumerate(pages):
+                if page.cursor is None:
+                    self._buffer.append(page)
+                if count:
+                    self._commit(behind=True)
+                    self.ledger.tidy()
+                self._take(page)
+                self._taken = len(self._buffer)
+                if stopping() and page.cursor is not None:
+                    return False
+        self.ledger.record({"op": "tick", "absence": not self._backtest})
+        if self.error:
+            log.info("the source works again", monitor=self.name)
+        self.error = None
+        return True
+
+    def _take(self, page: Page) -> None:
+        ledger = self.ledger
+        page.history &= not self._backtest
+        rows = ROWS_PER_SERIES_IN_BACKTEST if self._backtest else ROWS_PER_SERIES
+        try:
+            for entry, arrays in entries.of_page(ledger.state, page, ledger.clock(), rows):
+                ledger.record(entry, arrays)
+                self.moved_at = time.monotonic()
+        except BaseException:
+            ledger.discard()  # half a page must not be committed under the old cursor
+            raise
+        if page.cursor is not None and page.cursor != self.cursor:
+            ledger.commit.columns |= {"cursor": page.cursor, "source": self._source_type}
+
+    def _commit(self, behind: bool | None = None) -> None:
+        if behind is not None:
+            self.ledger.commit.columns["behind"] = behind
+        self.ledger.flush()
+        for _ in range(self._taken):
+            self._buffer.popleft()
+        self._taken = 0
+
+    def _failed(self, error: str) -> None:
+        if error != self.error:
+            log.error("poll failed", monitor=self.name, error=error)
+        self.error = error
+        self.ledger.record({"op": "fail", "error": error})
+
+    def _configure(self) -> None:
+        if (recipe := self.ledger.config.sources[self.name]) != self._recipe:
+            with suppress(PluginError):
+                self._runner.close()
+            self._recipe = recipe
+            self._runner = self._new_runner()
+        self.ledger.configure(None if recipe.kind is Unusable else recipe.sample.continuous)
+
+    def _new_runner(self) -> SourceRunner:
+        source = self._recipe.make()
+        source.context.now = self.ledger.clock
+        return SourceRunner(source)
+
+    def _read_into_buffer(self) -> None:
+        """A source with a cursor can wait: it will be read from there."""
+        if self.cursor is not None:
+            return
+        with suppress(PluginError), closing(self._runner.pages(None)) as pages:
+            if (page := next(pages, None)) and page.cursor is None:
+                self._buffer.append(page)
+        buffered = sum(len(page.values) for page in self._buffer)
+        while buffered > MOST_BUFFERED and len(self._buffer) > self._taken + 1:
+            lost = len(self._buffer[self._taken].values)
+            del self._buffer[self._taken]
+            buffered, self._dropped = buffered - lost, self._dropped + lost

@@ -1,0 +1,108 @@
+"""Readings that are not newer than their series' last: repeats, restatements, late ones, and clocks that were wrong."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...store.readings import Readings
+from ..series.align import CLOCK_SLACK
+from ..text import clock_time, counted, number
+from . import roster
+from .judging import set_columns
+from .state import State
+
+Floats = NDArray[np.float64]
+
+# A series is rebuilt once this share of its readings came late or were restated, which bounds the cost of each.
+REBUILD_SHARE = 0.02
+
+
+def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) -> None:
+    """These are not judged, but what is new in them goes into history, from where a rebuild learns it."""
+    records, facts = state.series.records, state.facts
+    slots = state.inputs.records["slot"][inputs]
+    plain = records["plain"][slots]
+    facts.late += int(np.count_nonzero(~plain))  # rates and sums cannot be worked out afterwards
+    if not plain.any():
+        return
+    latest = plain & (times == state.inputs.records["last_time"][inputs])
+    state.inputs.records["last_value"][inputs[latest]] = values[latest]
+    nothing = np.full(len(times), np.nan)
+    given = Readings(slots.astype(np.int64), times, values, nothing, nothing).take(plain).settled()
+    before = _stored_values(state, given.ids, given.times)
+    expired = (given.times >= records["first_time"][given.ids]) & (given.times < (facts.horizon or -np.inf))
+    new, restated = np.isnan(before) & ~expired, ~np.isnan(before) & (before != given.values)
+    facts.readings += int(new.sum())
+    facts.late += int(new.sum())
+    facts.restated += int(restated.sum())
+    if restated.any():
+        row = int(np.argmax(restated))
+        state.notice(
+            f"Restated {counted(int(restated.sum()), 'reading')}, and the newest value now stands: "
+            f"{state.series.key(given.ids[row])} at {clock_time(given.times[row])} was {number(before[row])} "
+            f"and is {number(given.values[row])}."
+        )
+    changed = given.take(new | restated)
+    state.keep(changed._replace(ids=records["id"][changed.ids]))
+    np.minimum.at(records["first_time"], changed.ids, changed.times)
+    np.add.at(records["unlearned"], changed.ids, 1)
+    np.add.at(records["readings"], given.ids[new], 1)
+    for slot in np.unique(changed.ids).tolist():
+        if records["unlearned"][slot] >= REBUILD_SHARE * records["readings"][slot]:
+            group = records["joint"][slot]
+            facts.stale[list(state.groups)[group] if group >= 0 else state.series.key(slot)] = None
+
+
+def rewind(state: State, inputs: NDArray[Any], times: Floats) -> None:
+    """Bring back to the present any series that readings from the future would otherwise block."""
+    present, sources = state.now + CLOCK_SLACK, state.inputs.records
+    blocked = (sources["last_time"][inputs] > present) & (times <= present)
+    if not blocked.any():
+        return
+    slots, times = sources["slot"][inputs[blocked]].astype(np.int64), times[blocked]
+    chosen, places = np.unique(slots, return_inverse=True)
+    newest = np.full(len(chosen), -np.inf)
+    np.maximum.at(newest, places, times)
+    stored = state.read([state.series.key(slot) for slot in chosen], newest.min() - CLOCK_SLACK, state.now)
+    reached = np.full(len(chosen), -np.inf)
+    np.maximum.at(reached, stored.ids, stored.times)
+    wrong = np.flatnonzero(newest > reached)
+    for at in wrong.tolist():
+        fresh = times[(places == at) & (times > reached[at])].min() if len(chosen) < len(times) else newest[at]
+        _restart(state, int(chosen[at]), fresh - 0.001)
+    if len(wrong):
+        first = state.series.key(int(chosen[wrong[0]]))
+        state.notice(
+            f"{counted(len(wrong), 'series')}, among them {first}, had readings dated in the future, or the clock was "
+            "set back. They go on from the present, relearning their history."
+        )
+        own = np.isin(sources["slot"], chosen[wrong])
+        sources["last_time"][own], sources["held_time"][own] = -np.inf, np.nan
+        alone = own & state.series.records["plain"][sources["slot"]]
+        sources["last_time"][alone] = state.series.records["last_time"][sources["slot"][alone]]
+
+
+def _restart(state: State, slot: int, time: float) -> None:
+    key, own = state.series.key(slot), state.series.records[slot]
+    state.book.retire(key, time, "retired", "Its readings were dated in the future.")
+    state.detector.remove(slot, time)
+    state.detector.add(slot, key, roster.place(state, slot))
+    own["last_time"], own["members"], own["usable"] = time, 0, 0
+    state.facts.stale[key] = None
+    for group in state.groups.values():
+        if key in group.columns:
+            columns = group.columns
+            set_columns(state, group, [])
+            set_columns(state, group, columns)
+            group.vectors.released, state.facts.stale[group.name] = time, None
+
+
+def _stored_values(state: State, slots: NDArray[np.int64], times: Floats) -> Floats:
+    """What history holds for each of these series and times; NaN where it holds nothing."""
+    chosen, places = np.unique(slots, return_inverse=True)
+    stored = state.read([state.series.key(slot) for slot in chosen], times.min(), times.max())
+    # Complex numbers sort by real part, then imaginary: by series, then time.
+    have, want = stored.ids + 1j * stored.times, places + 1j * times
+    at = np.searchsorted(have, want)
+    return np.where(np.append(have, np.nan)[at] == want, np.append(stored.values, np.nan)[at], np.nan)

@@ -1,0 +1,248 @@
+"""Keeps a shard's state and its journal in step: apply an entry, stage what it did, commit, save, recover."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import structlog
+
+from ...store import Commit, DamagedError, Lease, Row, Store
+from ...store.history import fresh_rows, key_hash
+from ...store.packing import Arrays, pack, unpack
+from ...store.readings import Readings
+from ..alerting.messages import notice_rows
+from ..config import Config
+from ..text import iso
+from . import entries, saving
+from .blocks import FORMAT, Reader
+from .past import Past
+from .recovery import LASTING_FACTS
+from .state import Changes, State
+
+# The state is saved after this many readings a series, which bounds both a replay and the uncompacted history.
+SAVE_READINGS = 256
+FEWEST_TO_SAVE = 20_000
+SAVE_ENTRIES = 2000
+# At a clean stop, less work than this is quicker to replay than to save.
+CLOSING_READINGS = 8
+# An overview costs as much as a few readings of every series, so a large monitor refreshes it less often.
+OVERVIEW_SECONDS_PER_SERIES = 0.006
+# An import that was staged and never applied is dropped after this long.
+STAGING_SECONDS = 86400.0
+_NOTE = dict.fromkeys(["series", "first_time", "last_time", "readings"])
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Unsaved:
+    """What has happened since the newest snapshot."""
+
+    entries: int = 0
+    work: int = 0
+
+
+class Ledger:
+    """If a commit fails it is kept, and the next one repeats it. If an entry fails halfway, the state is reloaded."""
+
+    def __init__(self, store: Store, config: Config, shard: Row, lease: Lease, clock: Callable[[], float]) -> None:
+        self.store, self.config, self.shard, self.lease, self.clock = store, config, shard, lease, clock
+        self.saves = True
+        """False for a backtest, which numbers its versions but never needs one."""
+        self.listener: Callable[[Changes], None] | None = None
+        self.commit = Commit(shard["id"])
+        self.status: Row = {}
+        self._state: State | None = None
+        self._seq = 0
+        self._unsaved = Unsaved()
+        self._overview_at, self._overview_stale = -np.inf, False
+        self._untidy = False
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._state is not None
+
+    @property
+    def state(self) -> State:
+        return self._state or self._recover()
+
+    def record(self, entry: Row, arrays: Arrays | None = None) -> Changes:
+        state, entry, arrays = self.state, {"now": self.clock()} | entry, arrays or {}
+        try:
+            self._seq += 1
+            changes = entries.apply(state, self._seq, entry, arrays)
+            self.commit.journal.append({"shard": self.shard["id"], "seq": self._seq, "data": pack(entry, arrays)})
+            self._stage(state, changes)
+        except BaseException:
+            self.discard()
+            raise
+        if self.listener:
+            self.listener(changes)
+        return changes
+
+    def configure(self, continuous: bool | None = None) -> None:
+        """Journal the monitor's settings, if they are not those in force. `continuous` is the source's, if known."""
+        state, watch = self.state, self.config.monitors[self.shard["monitor"]].journalled()
+        continuous = state.facts.continuous if continuous is None else continuous
+        if (watch, continuous) != (state.watch.journalled(), state.facts.continuous):
+            self.record({"op": "configure", "watch": watch, "continuous": continuous})
+
+    def discard(self) -> None:
+        """Drop the state and all that is uncommitted; the next use loads what the store has."""
+        self._state, self.commit = None, Commit(self.shard["id"])
+
+    def flush(self, closing: bool = False) -> None:
+        state, commit = self.state, self.commit
+        wait = OVERVIEW_SECONDS_PER_SERIES * len(state.series)
+        if self.saves and self._overview_stale and (closing or abs(self.clock() - self._overview_at) >= wait):
+            overview = saving.summary(state)
+            self.status |= _in_force([row for row in overview if "readings" in row])
+            commit.overview, self._overview_at, self._overview_stale = pack(overview), self.clock(), False
+        if commit == Commit(self.shard["id"]):
+            return
+        if not commit.journal:
+            self.record({"op": "mark"})
+        self.status |= _status(state)
+        commit.columns |= {"status": self.status, "version": state.facts.version}
+        self.store.shards.commit(self.lease, commit)
+        self.shard |= commit.columns
+        self.commit = Commit(self.shard["id"])
+        state.past.unsaved.clear()
+        _log(self.shard["monitor"], commit)
+
+    def tidy(self, closing: bool = False) -> None:
+        """Save the state if that is due, then drop and compact what a new snapshot has made unnecessary."""
+        state, unsaved = self.state, self._unsaved
+        enough = max(SAVE_READINGS * len(state.series), FEWEST_TO_SAVE)
+        if closing:
+            enough = max(CLOSING_READINGS * len(state.series), 1)
+        if self.saves and (unsaved.work >= enough or unsaved.entries >= SAVE_ENTRIES):
+            self.record({"op": "mark"})
+            self._save(state, {"reason": "stop" if closing else "timer"})
+        self.flush(closing)
+        if self._untidy:
+            store, shard, now = self.store, self.shard["id"], self.clock()
+            newest = store.snapshots.prune(
+                self.lease, shard, self.config.file.retention.versions, now - STAGING_SECONDS
+            )
+            store.history.compact(self.lease, shard, newest, now)
+            if state.facts.horizon is not None:
+                with store.leases.write(self.lease) as connection:
+                    store.history.expire(connection, shard, state.facts.horizon, now - state.watch.keep_history)
+            self._untidy = False
+
+    def _stage(self, state: State, changes: Changes) -> None:
+        commit, shard, now = self.commit, self.shard["id"], state.now
+        self._count(changes)
+        if changes.readings:
+            commit.history += fresh_rows(shard, self._seq, Readings.joined(changes.readings), now)
+        for id, (key, ended_at) in changes.series.items():
+            commit.series[id] = {"shard": shard, "id": id, "key": key, "key_hash": key_hash(key), "ended_at": ended_at}
+        notifiers = self.config.notified(self.shard["monitor"])
+        for id, incident in changes.incidents.items():
+            if id not in commit.incidents:
+                commit.outbox += [{"incident": id, "notifier": notifier} for notifier in notifiers]
+            commit.incidents[id] = incident | {"shard": shard, "changed_at": now}
+        commit.notes += [_NOTE | note | {"shard": shard, "seq": self._seq, "created_at": now} for note in changes.notes]
+        if changes.notices:
+            commit.alerts += notice_rows(self.config, self.shard, self._seq, changes.notices, now)
+        for version in changes.versions if self.saves else []:
+            self._save(state, version | {"parent": version["version"] - 1 or None})
+
+    def _count(self, changes: Changes) -> None:
+        self._unsaved.entries += 1
+        self._unsaved.work += changes.work
+        self._overview_stale |= bool(changes.work or changes.series or changes.versions or changes.incidents)
+
+    def _save(self, state: State, fields: Row) -> None:
+        snapshot, shard = secrets.token_hex(8), self.shard["id"]
+        written = self.store.snapshots.write_blocks(
+            self.lease, shard, snapshot, saving.dump(state, "version" in fields)
+        )
+        manifest = {
+            **{"id": snapshot, "shard": shard, "seq": self._seq, "format": FORMAT, "created_at": self.clock()},
+            **{"version": None, "parent": None, "data_time": state.clock, "report": {}},
+            **{"fingerprint": state.watch.fingerprint(), "series": len(state.series)},
+        }
+        self.commit.snapshots.append(manifest | written | fields)
+        self._unsaved, self._untidy = Unsaved(), True
+
+    def _recover(self) -> State:
+        """The newest snapshot that is whole, and the journal after it."""
+        self.shard = self.store.shards.get(self.shard["id"])
+        self.status, self._seq = self.shard["status"] or {}, self.shard["seq"]
+        past, problems = Past(self.store, self.shard), []
+        manifests = [m for m in self.store.snapshots.of([self.shard["id"]]) if m["seq"] >= 0 and not m["damage"]]
+        active = next((m for m in manifests if m["version"] == self.shard["version"]), None)
+        state, start = State(past), None
+        for manifest in manifests:
+            if loaded := self._checked(manifest, lambda reader: saving.load(past, reader), problems):
+                state, start = loaded, manifest
+                break
+        if active and active is not start and not active["damage"]:
+            self._checked(active, Reader.verify, problems)
+        try:
+            self._replay(state, start["seq"] if start else 0)
+        except DamagedError as error:
+            problems.append(f"The state could not be replayed ({error}), so the models are rebuilt from history.")
+            self._state = saving.load(past, Reader(self.store, start)) if start else State(past)
+            facts = {name: self.status[name] for name in LASTING_FACTS}
+            incidents = self.store.incidents.find(shard=self.shard["id"], only_open=True)
+            open_ones = [{k: v for k, v in row.items() if k != "acked_at"} for row in incidents]
+            self.record({"op": "resume", "facts": facts, "clock": self.status["clock"], "open": open_ones})
+            self._save(self._state, {"reason": "recovery"})
+        else:
+            self._state = state
+            if active and active["damage"]:
+                self.record({"op": "replace"})
+        if problems:
+            self.record({"op": "notices", "skipped": 0, "notices": [(" ".join(problems), True)]})
+        return self._state
+
+    def _checked(self, manifest: Row, use: Callable[[Reader], State | None], problems: list[str]) -> State | None:
+        try:
+            return use(Reader(self.store, manifest))
+        except DamagedError as error:
+            manifest["damage"] = str(error)
+            self.store.snapshots.mark(manifest["id"], damage=str(error))
+            name = f"Version {manifest['version']}" if manifest["version"] else "A saved state"
+            problems.append(f"{name} is damaged and was set aside: {error}. The last good snapshot is used.")
+            return None
+
+    def _replay(self, state: State, after: int) -> None:
+        self._unsaved = Unsaved()
+        for seq, data in enumerate(self.store.shards.entries(self.shard["id"], after, self._seq), after + 1):
+            self._count(entries.apply(state, seq, *unpack(data)))
+            state.past.unsaved.clear()
+
+
+def _status(state: State) -> Row:
+    records = state.series.records
+    gaps = records["gap"][records["gap"] > 0]
+    return {name: getattr(state.facts, name) for name in LASTING_FACTS} | {
+        "series": len(state.series),
+        "interval": state.watch.interval or (float(np.median(gaps)) if len(gaps) else None),
+        "clock": state.clock if np.isfinite(records["last_time"]).any() else None,
+        "failing_at": state.facts.failing_at,
+        "rebuilding": len(state.facts.stale),
+    }
+
+
+def _in_force(series: list[Row]) -> Row:
+    """How warm the shard is, and the durations that hold for its typical series."""
+    durations = {name: [row[name] for row in series if row[name]] for name in ("absent_after", "accept_after")}
+    usual = {name: sorted(values)[len(values) // 2] if values else None for name, values in durations.items()}
+    return usual | {"warm": sum(row["warmth"] >= 1 for row in series), "warmth": sum(row["warmth"] for row in series)}
+
+
+def _log(monitor: str, commit: Commit) -> None:
+    for note in commit.notes:
+        if note["kind"] == "notice":
+            log.warning(note["text"], monitor=monitor)
+    for manifest in commit.snapshots:
+        if manifest["version"]:
+            log.debug("model version", monitor=monitor, version=manifest["version"], reason=manifest["reason"])
+    for incident in commit.incidents.values():
+        times = {name: iso(incident[name]) for name in ("opened_at", "resolved_at")}
+        log.debug("incident", monitor=monitor, id=incident["id"], series=incident["series"], **times)
