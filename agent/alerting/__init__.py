@@ -1,0 +1,1 @@
+"""Incidents, and how they become alerts: routing, silences, grouping and delivery."""

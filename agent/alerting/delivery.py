@@ -1,0 +1,131 @@
+"""One notifier's worker: turns what it is owed into stored alerts, and sends them at least once, in order per group."""
+
+import random
+from collections.abc import Callable
+
+import structlog
+
+from ...plugins import Alert, PermanentError, RetryableError
+from ...plugins.runner import NotifierRunner
+from ...store import Lease, Row, Store
+from ..config import Config
+from .grouping import Planner
+from .suppression import Filter
+
+FIRST_RETRY_SECONDS = 2.0
+LONGEST_RETRY_SECONDS = 300.0
+# A receiver that asks for a longer wait is asked again after this long.
+LONGEST_ASKED_SECONDS = 3600.0
+GIVE_UP_SECONDS = 86400.0
+# Reminders, and the ends of silences and holds, are noticed this often.
+REVIEW_SECONDS = 5.0
+# A receiver that forgets may have been restarting when a resolve was sent.
+REPEAT_RESOLVE_SECONDS = 300.0
+NOTICE_SERIES = "woodward:notice"
+
+log = structlog.get_logger()
+
+
+class Courier:
+    def __init__(self, store: Store, config: Config, name: str, lease: Lease, clock: Callable[[], float]) -> None:
+        self._store, self._name, self._lease, self._clock = store, name, lease, clock
+        self.config = config
+        self._recipe = config.notifiers[name]
+        self._runner = NotifierRunner(self._recipe.make())
+        self._reviewed_at = float("-inf")
+        self._tried: set[int] = set()
+        self.sent = self.failures = self.given_up = 0
+
+    def deliver(self, hurry: bool = False, stopping: Callable[[], bool] = bool) -> float | None:
+        """Do what is due, and return when the next retry is, if any alert is left."""
+        outbox, now = self._store.outbox, self._clock()
+        if (recipe := self.config.notifiers[self._name]) != self._recipe:
+            self.close()
+            self._recipe, self._runner, self._tried = recipe, NotifierRunner(recipe.make()), set()
+        if hurry or abs(now - self._reviewed_at) >= REVIEW_SECONDS or outbox.has_news(self._name):
+            owed, firing, behind = outbox.owed(self._name)
+            if owed or firing:
+                outbox.apply(self._lease, self._name, Planner(self._filter(), hurry).plan(owed, firing, behind))
+            self._reviewed_at = now
+        retry_at = self._send_pending(stopping)
+        if retry_at is None:
+            self._repeat()
+        return retry_at
+
+    def close(self) -> None:
+        try:
+            self._runner.close()
+        except (RetryableError, PermanentError) as error:
+            log.warning("could not close", notifier=self._name, error=str(error))
+
+    def _filter(self) -> Filter:
+        return Filter(self.config, self._name, self._store.incidents.silences(0), self._clock())
+
+    def _send_pending(self, stopping: Callable[[], bool]) -> float | None:
+        pending, waiting = self._store.outbox.pending(self._name), dict[str, float]()
+        self._tried &= {row["id"] for row in pending}
+        if asked := [row["due_at"] for row in pending if row["asked_to_wait"] and not self._is_due(row)]:
+            return max(asked)
+        for row in pending:
+            if row["group_key"] in waiting:
+                continue
+            if not self._is_due(row):
+                waiting[row["group_key"]] = row["due_at"]
+            elif stopping() or not self._attempt(row):
+                return self._clock()  # the others get their turn, once what is new has been planned
+        return min(waiting.values(), default=None)
+
+    def _is_due(self, row: Row) -> bool:
+        """A restart or reload may be the fix, so it cuts a backoff short, though not a wait that was asked for."""
+        now = self._clock()
+        is_early = (row["tried_at"] or now) <= now < row["due_at"]
+        return not is_early or not (row["asked_to_wait"] or row["id"] in self._tried)
+
+    def _attempt(self, row: Row) -> bool:
+        """False if the alert is still to be sent."""
+        alert, outcome = Alert.model_validate_json(self._store.outbox.body(row["id"])), dict[str, object]()
+        self._tried.add(row["id"])
+        if alert.kind == "notice" and (reason := self._filter().unrouted(alert.monitor, NOTICE_SERIES, alert.severity)):
+            self._store.outbox.record(self._lease, row["id"], state="suppressed", error=reason)
+            return True
+        about = {"notifier": self._name, "monitor": alert.monitor, "alert": alert.id}
+        try:
+            self._runner.send(alert)
+        except (RetryableError, PermanentError) as error:
+            self.failures += 1
+            outcome = {"error": str(error), **self._after_failure(row, error)}
+            verdict = "undeliverable; see `woodward alerts`" if outcome["state"] == "failed" else "delivery failed"
+            log.warning(verdict, **about, error=str(error))
+        else:
+            self.sent += 1
+            outcome = {"state": "sent", "error": None, "asked_to_wait": False}
+            log.info("delivered", **about, kind=alert.kind)
+        tried = {"attempts": row["attempts"] + 1, "tried_at": self._clock()}
+        self._store.outbox.record(self._lease, row["id"], **outcome, **tried)
+        return outcome["state"] != "pending"
+
+    def _after_failure(self, row: Row, error: RetryableError | PermanentError) -> Row:
+        now = self._clock()
+        # Counted in attempts too, so that neither downtime nor a step of the clock uses up an alert's day.
+        is_old = min(now - row["created_at"], row["attempts"] * LONGEST_RETRY_SECONDS) > GIVE_UP_SECONDS
+        if isinstance(error, PermanentError) or is_old:
+            self.given_up += 1
+            return {"state": "failed"}
+        backoff = min(FIRST_RETRY_SECONDS * 2 ** min(row["attempts"], 16), LONGEST_RETRY_SECONDS)
+        asked = min(error.retry_after or 0, LONGEST_ASKED_SECONDS)
+        wait = asked + random.uniform(0, 0.5) if asked > 0 else backoff * random.uniform(0.5, 1)
+        return {"state": "pending", "due_at": now + wait, "asked_to_wait": asked > 0}
+
+    def _repeat(self) -> None:
+        """Keep a receiver that forgets up to date. A repeat that fails is simply made again next time."""
+        if not (every := self._runner.plugin.resend_every):
+            return
+        now = self._clock()
+        for row in self._store.outbox.latest(self._name, now - REPEAT_RESOLVE_SECONDS):
+            if abs(now - row["tried_at"]) >= every:
+                self._store.outbox.record(self._lease, row["id"], tried_at=now)
+                try:
+                    self._runner.send(Alert.model_validate_json(self._store.outbox.body(row["id"])))
+                except (RetryableError, PermanentError) as error:
+                    log.warning("repeat failed", notifier=self._name, alert=row["alert"], error=str(error))
+                    return

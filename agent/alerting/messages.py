@@ -1,0 +1,148 @@
+"""What an alert says. Plain text throughout; each notifier escapes it for its destination."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from ...plugins import Alert, Incident
+from ...plugins.alert import SEVERITIES
+from ...store import Row
+from ..config import Config
+from ..text import clock_time, counted, moment, number, one_line
+from .incidents import TROUBLE, Book, public, short_id
+
+# A message is read on a phone. `incidents` still holds them all.
+MOST_SHOWN = 5
+LONGEST_TITLE = 150
+LONGEST_NAME = 200
+LONGEST_SENTENCE = 500
+_ENDINGS = {
+    "recovered": "Resolved",
+    "new_normal": "Now taken as the new normal",
+    "accepted": "Accepted as normal",
+    "superseded": "Closed",
+    "retired": "Closed",
+}
+_STATES = {"absence": "has stopped", "silence": "has gone silent", "creep": "has crept away from its old level"}
+
+
+def alert_row(
+    config: Config, notifier: str, kind: str, key: str, count: int, members: Sequence[Row], now: float
+) -> Row:
+    """The `count`-th alert of the group `key`, as a row of `alerts`."""
+    monitor = members[0]["monitor"]
+    incidents = [public(row, config.url) for row in members]
+    current = [incident for incident in incidents if incident.resolved_at is None] or incidents
+    worst_first = sorted(current, key=lambda i: (-SEVERITIES.index(i.severity), -_distance(i)))
+    link = incidents[0].url if len(incidents) == 1 else worst_first[0].url
+    return _row(
+        config,
+        notifier,
+        monitor,
+        now,
+        id=short_id(key, count),
+        kind=kind,
+        group_key=key,
+        severity=worst_first[0].severity,
+        title=one_line(_title(kind, monitor, worst_first), LONGEST_TITLE),
+        text=_text(kind, worst_first, len(incidents) - len(current)),
+        started_at=min(incident.opened_at for incident in incidents),
+        url=link,
+        incidents=incidents,
+    )
+
+
+def notice_rows(config: Config, shard: Row, seq: int, notices: Sequence[str], now: float) -> list[Row]:
+    """One alert for each of the monitor's notifiers, with all that one journal entry had to say."""
+    monitor = shard["monitor"]
+    key, lines = short_id(monitor, shard["site"], shard["number"], seq, notices[0]), notices[:MOST_SHOWN]
+    more = [f"And {len(notices) - len(lines):,} more; see `woodward notices`."] if len(notices) > len(lines) else []
+    fields = {
+        **{"id": key, "kind": "notice", "group_key": key, "severity": "warning", "incidents": []},
+        "title": one_line(f"{monitor}: {notices[0]}", LONGEST_TITLE),
+        "text": "\n".join([*(one_line(line, 2 * LONGEST_SENTENCE) for line in lines), *more]),
+        "started_at": moment(now),
+        "url": config.url,
+    }
+    return [_row(config, notifier, monitor, now, **fields) for notifier in config.notified(monitor)]
+
+
+def test_alerts(config: Config) -> list[Alert]:
+    """An alert and its resolve, made as real ones are."""
+    now, book = time.time(), Book("notify-test", "")
+    facts = {"value": 97.0, "expected": [20.0, 45.0], "sample_size": 0, "model_version": 0, "sparkline": "▂▁▂▂▁▂█"}
+    book.begin("test", "anomaly", now, "critical", facts | {"reasons": ["This is a test. Nothing is wrong."]})
+    (firing,) = book.changed.values()
+    book.end("test", "anomaly", now, "recovered", "The test is over.")
+    stages = enumerate([("opened", firing), ("resolved", *book.changed.values())], 1)
+    rows = [alert_row(config, "", kind, firing["id"], count, [incident], now) for count, (kind, incident) in stages]
+    return [Alert.model_validate_json(row["body"]) for row in rows]
+
+
+def headline(incident: Incident) -> str:
+    series = one_line(incident.series, LONGEST_NAME)
+    if incident.kind in (TROUBLE, "new_message", "silence") or (incident.value is None and incident.kind != "absence"):
+        return incident.reasons[0]
+    if incident.kind in _STATES or incident.value is None:
+        return f"{series} {_STATES[incident.kind]}"
+    if incident.blame:
+        series = f"{one_line(max(incident.blame, key=incident.blame.__getitem__), LONGEST_NAME)} in {series}"
+    if incident.kind == "limit":
+        return f"{series} is {number(incident.value)}, past its limit"
+    if incident.expected is None or not _distance(incident):
+        return f"{series} is behaving unusually, at {number(incident.value)}"
+    low, high = map(number, incident.expected)
+    return f"{series} is {number(incident.value)}, expected {low if low == high else f'{low} to {high}'}"
+
+
+def _row(config: Config, notifier: str, monitor: str, now: float, **fields: Any) -> Row:
+    alert = Alert(
+        **fields,
+        status="firing" if fields["kind"] in ("opened", "updated", "reminder") else "resolved",
+        monitor=monitor,
+        labels=config.monitors[monitor].labels if monitor in config.monitors else {},
+        created_at=moment(now),
+    )
+    listed = {name: getattr(alert, name) for name in ("monitor", "group_key", "kind", "title")}
+    return listed | {"alert": alert.id, "notifier": notifier, "created_at": now, "body": alert.model_dump_json()}
+
+
+def _title(kind: str, monitor: str, incidents: list[Incident]) -> str:
+    first, series = incidents[0], {incident.series for incident in incidents}
+    where = f"{monitor} on {machine}" if (machine := first.labels.get("machine")) else monitor
+    if kind == "digest":
+        return f"{where}: {counted(len(incidents), 'incident')} had already ended when Woodward caught up"
+    if kind == "resolved":
+        final = {incident.series: incident.resolution for incident in sorted(incidents, key=lambda i: i.opened_at)}
+        endings = {_ENDINGS[resolution or "recovered"] for resolution in final.values()}
+        ending = endings.pop() if len(endings) == 1 else "Closed"
+        return f"{ending}: {where}: {first.series if len(series) == 1 else counted(len(series), 'series')}"
+    prefix = {"reminder": "Still firing: ", "updated": "Update: "}.get(kind, "")
+    return f"{prefix}{where}: {f'{len(series):,} series, worst: ' if len(series) > 1 else ''}{headline(first)}"
+
+
+def _text(kind: str, incidents: list[Incident], recovered: int) -> str:
+    parts = [_paragraph(kind, incident) for incident in incidents[:MOST_SHOWN]]
+    if len(incidents) > MOST_SHOWN:
+        parts.append(f"And {len(incidents) - MOST_SHOWN:,} more; see `woodward incidents`.")
+    if recovered:
+        parts.append(f"{counted(recovered, 'other incident')} of this group ended.")
+    return "\n\n".join(parts)
+
+
+def _paragraph(kind: str, incident: Incident) -> str:
+    head = [one_line(incident.series, LONGEST_NAME), incident.sparkline, f"({incident.severity}, {incident.id})"]
+    reasons = incident.reasons[:1] if kind == "digest" else incident.reasons[:2] + incident.reasons[2:][-2:]
+    lines = [" ".join(filter(None, head)), *(one_line(reason, LONGEST_SENTENCE) for reason in reasons)]
+    if incident.resolved_at is not None:
+        lines.append(f"From {clock_time(incident.opened_at)} to {clock_time(incident.resolved_at)}.")
+    return "\n".join(lines)
+
+
+def _distance(incident: Incident) -> float:
+    """How far outside the expected range the value lay, in widths of that range."""
+    if incident.value is None or incident.expected is None:
+        return 0.0
+    low, high = incident.expected
+    beyond = max(low - incident.value, incident.value - high, 0.0)
+    return beyond / (high - low) if high > low else beyond
