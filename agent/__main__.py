@@ -1,0 +1,5 @@
+"""`python -m woodward.agent` is the `woodward` command."""
+
+from .cli import main
+
+main()

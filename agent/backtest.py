@@ -1,0 +1,107 @@
+"""Replays data through the very code that the daemon runs, on a store in memory, sending nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..store import TEMPORARY, Row, Store
+from ..store.shards import shard_lease
+from .alerting.incidents import TROUBLE, public
+from .config import Config, checked_config
+from .config.document import Document
+from .monitor import Monitor
+from .shard.state import Changes
+
+
+@dataclass
+class Outcome:
+    monitor: str
+    file: str | None
+    incidents: list[Row] = field(default_factory=list)
+    """As `woodward incidents` prints them, with `file`."""
+    decisions: list[Row] = field(default_factory=list)
+    """Rows of the store's `notes`."""
+    errors: list[str] = field(default_factory=list)
+    status: Row = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One monitor to replay: the only one in `config`."""
+
+    config: Config
+    file: str | None = None
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.config.monitors))
+
+    def run(self, listener: Callable[[Changes], None] | None = None) -> Outcome:
+        """`listener` is told what each stretch of readings led to, scores included."""
+        outcome = Outcome(self.name, self.file)
+
+        def listen(changes: Changes) -> None:
+            outcome.errors += changes.notices
+            outcome.decisions += [note for note in changes.notes if note["kind"] != "notice"]
+            if listener:
+                listener(changes)
+
+        with Store(TEMPORARY) as store:
+            (shard,) = store.shards.register(self.name, 1, None)
+            lease = store.leases.acquire(shard_lease(shard))
+            assert lease is not None
+            monitor = Monitor(store, self.config, shard, lease, backtest=True)
+            monitor.ledger.listener = listen
+            monitor.poll()
+            monitor.close(save=False)
+            found = store.incidents.find()
+        outcome.incidents = [
+            public(r).model_dump(mode="json") | {"file": self.file} for r in found if r["kind"] != TROUBLE
+        ]
+        outcome.errors += [row["details"]["reasons"][0] for row in found if row["kind"] == TROUBLE]
+        outcome.errors += [monitor.error] if monitor.error else []
+        outcome.status = monitor.ledger.status
+        return outcome
+
+    def with_options(self, **options: Any) -> "Trial":
+        """The same data under other monitor options, which must be valid already."""
+        monitor = self.config.monitors[self.name].model_copy(update=options)
+        return replace(self, config=replace(self.config, monitors={self.name: monitor}))
+
+
+def trials(
+    files: Sequence[str],
+    config: Config | None,
+    monitor: str | None,
+    options: Mapping[str, Any],
+    source: Mapping[str, Any],
+) -> list[Trial]:
+    """Each file as a monitor of its own, or with none the monitor's own source. `options` and `source` override."""
+    name = config and config.monitor(monitor)
+    settings = config.monitors[name].journalled() if config and name else {}
+    settings = settings | dict(options) | {"shards": 1}
+    if config and name and not files:
+        own = _config({name: settings | {"source": {}}}, plugins=False)
+        recipe = config.sources[name]
+        return [Trial(replace(own, sources={name: replace(recipe, options=recipe.options | dict(source))}))]
+    reader: dict[str, Any] = {"type": "csv"}
+    if config and name and config.monitors[name].source["type"] in ("csv", "logs"):
+        reader = config.monitors[name].source
+    files = list(dict.fromkeys(files))
+    stems = Counter(Path(file).stem for file in files)
+    names = {file: (name if len(files) == 1 else None) or _name(file, stems) for file in files}
+    monitors = {
+        names[f]: settings | {"source": reader | dict(source) | {"path": str(Path(f).absolute())}} for f in files
+    }
+    together = _config(monitors, plugins=True)
+    return [Trial(replace(together, monitors={names[file]: together.monitors[names[file]]}), file) for file in files]
+
+
+def _name(file: str, stems: Mapping[str, int]) -> str:
+    return (Path(file).stem if stems[Path(file).stem] == 1 else file)[-100:]
+
+
+def _config(monitors: Row, plugins: bool) -> Config:
+    return checked_config(Document(Path("backtest"), {"monitors": monitors}), plugins)

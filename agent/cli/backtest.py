@@ -1,0 +1,130 @@
+"""`backtest`."""
+
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import UserError
+from ..text import counted, one_line
+from .incidents import COLUMNS
+from .output import emit, format_option
+
+if TYPE_CHECKING:
+    from ..backtest import Outcome
+    from ..shard.state import Changes
+
+# Progress appears only once the work has turned out to be long.
+PROGRESS_SECONDS = 2.0
+
+
+def _pairs(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dict[str, Any]:
+    """Each `key=value`, with the value read as it would be in the config."""
+    if not words:
+        return {}
+    from ..config.document import parse_document
+
+    if lone := [word for word in words if "=" not in word]:
+        raise click.BadParameter(f"write {lone[0]}=VALUE")
+    pairs = [word.split("=", 1) for word in words]
+    return {key: parse_document(Path(key), v.encode()).value if v.startswith(("[", "{")) else v for key, v in pairs}
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False))
+@click.option(
+    "-c", "--config", "config_path", type=click.Path(path_type=Path), help="Take a monitor's settings from here."
+)
+@click.option("-m", "--monitor", metavar="NAME", help="That monitor. Without FILES, its own source is read.")
+@click.option("--joint", is_flag=True, help="Judge each file's columns together, as one vector.")
+@click.option("--false-alarms", metavar="RATE", help="The budget, such as 1/day.")
+@click.option("--set", "options", metavar="KEY=VALUE", multiple=True, callback=_pairs, help="Any monitor option.")
+@click.option("--source", metavar="KEY=VALUE", multiple=True, callback=_pairs, help="Any option of the source.")
+@click.option("--scores", type=click.Path(dir_okay=False, path_type=Path), help="Write every reading's score, as CSV.")
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write charts, as one HTML file.")
+@format_option
+def backtest(
+    files: tuple[str, ...],
+    config_path: Path | None,
+    monitor: str | None,
+    joint: bool,
+    false_alarms: str | None,
+    options: dict[str, Any],
+    source: dict[str, Any],
+    scores: Path | None,
+    report: Path | None,
+    format: str,
+) -> None:
+    """Replay past data, and list the incidents that it would have raised.
+
+    Each CSV file is a monitor of its own, and no config is needed. Nothing is stored or sent.
+
+    \b
+    Examples:
+      woodward backtest last_month.csv --report report.html
+      woodward backtest sensors.csv --joint --scores scores.csv
+      woodward backtest sales.csv --source day_first=true --set timezone=Europe/Berlin
+      woodward backtest -c config.yaml --monitor orders
+    """
+    from ..backtest import trials
+    from ..config import load_config
+    from ..logs import configure_logging
+    from ..scores import ScoreFile
+
+    if not config_path and (monitor or not files):
+        raise click.UsageError("give CSV files, or a config with -c and a monitor with --monitor")
+    for path in filter(None, (scores, report)):
+        if path.exists() and any(map(path.samefile, files)):
+            raise UserError(f"{path} is one of the files to read; write to another")
+    configure_logging("warning")
+    options = options | ({"joint": True} if joint else {}) | ({"false_alarms": false_alarms} if false_alarms else {})
+    planned = trials(files, config_path and load_config(config_path), monitor, options, source)
+    progress, outcomes = _Progress(len(planned)), list["Outcome"]()
+    with ExitStack() as stack:
+        writer = scores and ScoreFile(stack.enter_context(scores.open("w", newline="", encoding="utf-8")))
+        for trial in planned:
+
+            def listen(changes: "Changes", name: str = trial.file or trial.name) -> None:
+                progress.show(len(outcomes), changes.work)
+                if writer:
+                    writer.write(name, changes.scores)
+
+            outcomes.append(trial.run(listen))
+    progress.clear()
+    _print(outcomes, format)
+
+
+def _print(outcomes: "list[Outcome]", format: str) -> None:
+    found = [incident for outcome in outcomes for incident in outcome.incidents]
+    columns = {name: get for name, get in COLUMNS.items() if name != "id"}
+    emit(found, format, columns | {"why": lambda row: row["reasons"][0]}, "No incidents.")
+    readings, series = (sum(outcome.status[name] for outcome in outcomes) for name in ("readings", "series"))
+    summary = f"{counted(len(found), 'incident')} in {counted(readings, 'reading')} of {counted(series, 'series')}."
+    click.echo(summary, err=True)
+    empty = [f"{o.file or o.monitor}: no readings" for o in outcomes if not o.status["readings"] and not o.errors]
+    if errors := [error for outcome in outcomes for error in outcome.errors] + empty:
+        raise UserError("\n".join(map(one_line, errors)))
+
+
+class _Progress:
+    """One line that is rewritten on a terminal; elsewhere a line now and then."""
+
+    def __init__(self, monitors: int) -> None:
+        self._monitors, self._readings = monitors, 0
+        self._is_terminal = sys.stderr.isatty()
+        self._due = time.monotonic() + PROGRESS_SECONDS
+
+    def show(self, done: int, readings: int) -> None:
+        self._readings += readings
+        if time.monotonic() >= self._due and readings:
+            self._due = time.monotonic() + (0.2 if self._is_terminal else PROGRESS_SECONDS)
+            files = f", file {done + 1} of {self._monitors}" if self._monitors > 1 else ""
+            line = f"Replayed {counted(self._readings, 'reading')}{files}"
+            click.echo(f"\r{line}\x1b[K" if self._is_terminal else line, nl=not self._is_terminal, err=True)
+
+    def clear(self) -> None:
+        if self._is_terminal:
+            click.echo("\r\x1b[K", nl=False, err=True)

@@ -1,0 +1,75 @@
+"""Options that many commands share."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+CONFIG_PATHS = Path("config.yaml"), Path("/etc/woodward/config.yaml")
+
+config_option = click.option(
+    "-c",
+    "--config",
+    "config_path",
+    type=click.Path(path_type=Path),
+    envvar="WOODWARD_CONFIG",
+    default=lambda: next((path for path in CONFIG_PATHS if path.exists()), CONFIG_PATHS[0]),
+    help="The config file.  [default: $WOODWARD_CONFIG, ./config.yaml or /etc/woodward/config.yaml]",
+)
+monitor_option = click.option("-m", "--monitor", metavar="NAME", help="Only this monitor.")
+limit_option = click.option("-n", "--limit", type=click.IntRange(1), help="Only the newest this many.")
+
+
+def parse_matchers(words: Sequence[str]) -> dict[str, str]:
+    """`label=pattern` and `label!=pattern`. Any other word is a pattern for the series."""
+    match = {}
+    for word in words:
+        label, equals, pattern = word.partition("=")
+        if not equals or "{" in label:
+            label, pattern = "series", word
+        match[label.removesuffix("!")] = f"!{pattern}" if label.endswith("!") else pattern
+    return match
+
+
+match_option = click.option(
+    "--match",
+    metavar="PATTERN",
+    multiple=True,
+    callback=lambda _, __, words: parse_matchers(words),
+    help="Only series that match: a pattern for the name, or label=pattern. May be repeated.",
+)
+
+
+def with_desk(writes: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds `-c`, and passes the command a `Desk`. Only a command that `writes` makes a store where there is none."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @config_option
+        @wraps(command)
+        def run(config_path: Path, **options: Any) -> None:
+            from ...store import Store
+            from ..config import load_config
+            from ..desk import Desk
+
+            config = load_config(config_path, plugins=False)
+            if writes:
+                from ..logs import configure_logging
+
+                configure_logging("warning")
+            with Store(config.file.store.get_secret_value(), config.folder, create=writes) as store:
+                command(Desk(store, config), **options)
+
+        return run
+
+    return decorate
+
+
+def report_results(results: Sequence[dict[str, Any]], done: str) -> None:
+    for result in results:
+        where = result["monitor"] + (f" shard {result['shard']}" if result["shard"] else "")
+        if result["queued"]:
+            click.echo(f"{where}: queued; the agent that holds it is still at work, and will finish it.")
+        else:
+            click.echo(f"{where}: {done}; version {result['version']} is active.")

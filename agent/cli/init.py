@@ -1,0 +1,92 @@
+"""`init`, `sample` and `completion`."""
+
+import secrets
+import shlex
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+import click
+
+from ..errors import UserError
+
+UNIT_FILE = "woodward.service"
+
+
+@click.command()
+@click.option(
+    "-c",
+    "--config",
+    "path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="config.yaml",
+    show_default=True,
+    help="The config to write.",
+)
+@click.option("--systemd", is_flag=True, help=f"Also write {UNIT_FILE} beside it. An existing config is used as it is.")
+def init(path: Path, systemd: bool) -> None:
+    """Write a config that suits this machine. Nothing is overwritten.
+
+    \b
+    Examples:
+      woodward init
+      sudo woodward init --systemd -c /etc/woodward/config.yaml
+    """
+    from ..config import load_config
+    from ..setup.starter import TOKEN_FILE, starter_config
+    from ..setup.unit import unit_for
+
+    unit_path, token = path.absolute().with_name(UNIT_FILE), path.with_name(TOKEN_FILE)
+    if (taken := unit_path if systemd else path).exists():
+        raise UserError(f"{taken} exists already; move it away, or choose another place with -c")
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not token.exists():
+            token.touch(mode=0o600)
+            token.write_text(secrets.token_urlsafe(24) + "\n")
+        path.write_text(starter_config(systemd), encoding="utf-8")
+        click.echo(f"Wrote {path}, and the web page's token to {token}.")
+    if not systemd:
+        click.echo(f"Next: woodward run -c {shlex.quote(str(path))}")
+        return
+    called = Path(sys.argv[0]).absolute()
+    program = called if called.name == "woodward" else Path(sysconfig.get_path("scripts"), "woodward")
+    unit = unit_for(load_config(path, plugins=False), program)
+    for folder in unit.writable:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    unit_path.write_text(unit.text(), encoding="utf-8")
+    click.echo(f"Wrote {unit_path}. Next:\n  sudo cp {shlex.quote(str(unit_path))} /etc/systemd/system/")
+    click.echo("  sudo systemctl enable --now woodward")
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def sample(file: Path) -> None:
+    """Write two weeks of made-up data, ending in an outage, to a new CSV file.
+
+    \b
+    Example:
+      woodward sample shop.csv && woodward backtest shop.csv
+    """
+    from ..setup.sample import sample_lines
+
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("x", encoding="utf-8") as out:
+        out.write("".join(sample_lines(time.time())))
+    click.echo(f"Wrote {file}.")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete commands and options.
+
+    \b
+    Example, for ~/.bashrc:
+      eval "$(woodward completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(context.find_root().command, {}, "woodward", "_WOODWARD_COMPLETE", f"{shell}_source")

@@ -1,0 +1,137 @@
+"""`snapshots`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..text import one_line
+from .common import monitor_option, report_results, with_desk
+from .output import Row, cell, emit, format_option
+
+if TYPE_CHECKING:
+    from ..desk import Desk
+
+shard_option = click.option("--shard", type=click.IntRange(0), help="Only this shard; each numbers its own versions.")
+VERSION = click.IntRange(1)
+
+
+@click.group()
+def snapshots() -> None:
+    """List, compare, roll back, pin, export and import model versions.
+
+    With several monitors, name one with --monitor.
+
+    \b
+    Examples:
+      woodward snapshots list
+      woodward snapshots diff 4 5 -m orders
+      woodward snapshots rollback 4 -m orders
+    """
+
+
+@snapshots.command("list")
+@with_desk()
+@monitor_option
+@format_option
+def list_(desk: "Desk", monitor: str | None, format: str) -> None:
+    """List the versions that are kept."""
+    from ..desk import versions
+
+    _list(versions.listing(desk, monitor), format)
+
+
+@snapshots.command()
+@click.argument("version", type=VERSION, required=False)
+@with_desk()
+@monitor_option
+@shard_option
+@format_option
+def show(desk: "Desk", version: int | None, monitor: str | None, shard: int | None, format: str) -> None:
+    """Show what a version expects, and the guard's report. Default: the active one."""
+    from ..desk import versions
+
+    for row in versions.show(desk, monitor, version, shard):
+        _list([row], format)
+        if format == "table":
+            click.echo()
+            emit(row["models"], format, {"series": "series", "usual range": "typical", "sample": "sample_size"})
+            verdicts = ", ".join(f"{count} {verdict.replace('_', ' ')}" for verdict, count in row["verdicts"].items())
+            report = [f"The guard's verdicts since the version before: {verdicts or 'none'}.", *row["decisions"]]
+            click.echo("\n".join(["", *map(one_line, report)]))
+
+
+@snapshots.command()
+@click.argument("old", type=VERSION, required=False)
+@click.argument("new", type=VERSION, required=False)
+@with_desk()
+@monitor_option
+@shard_option
+@format_option
+def diff(desk: "Desk", old: int | None, new: int | None, monitor: str | None, shard: int | None, format: str) -> None:
+    """Show how the expected range moved. NEW defaults to the active version, OLD to the one before NEW."""
+    from ..desk import versions
+
+    columns = {"series": "series", "expected before": "before", "expected after": "after", "change": "change"}
+    emit(versions.diff(desk, monitor, old, new, shard), format, columns)
+
+
+@snapshots.command()
+@click.argument("version", type=VERSION)
+@with_desk(writes=True)
+@monitor_option
+@shard_option
+def rollback(desk: "Desk", version: int, monitor: str | None, shard: int | None) -> None:
+    """Make a new version with that one's model. What it undoes is never relearned."""
+    from ..desk import versions
+
+    report_results(versions.rollback(desk, monitor, version, shard), f"rolled back to the model of version {version}")
+
+
+@snapshots.command()
+@click.argument("version", type=VERSION, required=False)
+@with_desk()
+@monitor_option
+@shard_option
+@click.option("--remove", is_flag=True, help="Unpin it.")
+def pin(desk: "Desk", version: int | None, monitor: str | None, shard: int | None, remove: bool) -> None:
+    """Keep a version for good, whatever the retention. Default: the active one."""
+    from ..desk import versions
+
+    _list(versions.pin(desk, monitor, version, not remove, shard), "table")
+
+
+@snapshots.command()
+@click.argument("version", type=VERSION)
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@with_desk()
+@monitor_option
+@shard_option
+def export(desk: "Desk", version: int, file: Path, monitor: str | None, shard: int | None) -> None:
+    """Write a version to a new file."""
+    from ..desk import versions
+
+    row = versions.export(desk, monitor, version, file, shard)
+    click.echo(f"Wrote version {row['version']} of {row['monitor']} to {file}.")
+
+
+@snapshots.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@with_desk(writes=True)
+@monitor_option
+def import_(desk: "Desk", file: Path, monitor: str | None) -> None:
+    """Make an exported model the active one, as a new version."""
+    from ..desk import versions
+
+    report_results(versions.import_(desk, monitor, file), f"imported {file}")
+
+
+def _list(rows: list[dict[str, object]], format: str) -> None:
+    where = {name: name for name in ("machine", "shard") if any(row[name] for row in rows)}
+    times = {"created": "created_at", "data up to": "data_time"}
+    columns = {"monitor": "monitor", **where, "version": "version", **times, "reason": "reason", "state": _state}
+    emit(rows, format, columns, "No model has been trained yet.")
+
+
+def _state(row: Row) -> str:
+    return cell([word for word, field in (("active",) * 2, ("pinned",) * 2, ("damaged", "damage")) if row[field]])

@@ -1,0 +1,118 @@
+"""`status` and `notices`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..text import counted, one_line
+from .common import limit_option, match_option, monitor_option, with_desk
+from .output import Row, cell, emit, format_option
+
+if TYPE_CHECKING:
+    from ..desk import Desk
+
+# With no more series than this, the table of monitors is followed by one of their series.
+FEW_SERIES = 30
+RECENT_NOTICES = 3
+MOST_DRAWN = 200
+
+
+@click.command()
+@with_desk()
+@monitor_option
+@click.option("--series", "by_series", is_flag=True, help="A line for each series, with how warm it is.")
+@match_option
+@format_option
+def status(desk: "Desk", monitor: str | None, by_series: bool, match: dict[str, str], format: str) -> None:
+    """Show what is watched, how warm it is, and the values in force.
+
+    \b
+    Examples:
+      woodward status
+      woodward status --series --match 'disk*'
+    """
+    from ..desk import reports
+
+    if by_series or match:
+        rows = reports.series(desk, monitor, match)
+        drawn = format == "table" and len(rows) <= MOST_DRAWN
+        emit(reports.with_sparklines(desk, rows) if drawn else rows, format, _SERIES, "No series yet.")
+        return
+    monitors = reports.status(desk, monitor)
+    emit(monitors, format, _MONITORS)
+    if format != "table":
+        return
+    if 0 < sum(row["series"] for row in monitors) <= FEW_SERIES:
+        click.echo()
+        emit(reports.with_sparklines(desk, reports.series(desk, monitor)), format, _SERIES)
+    remarks = [f"{row['monitor']}: {remark}" for row in monitors for remark in _remarks(row)]
+    remarks += [
+        f"{n['monitor']}: {cell(n['time'])}: {n['text']}" for n in reports.notices(desk, monitor, RECENT_NOTICES)
+    ]
+    if remarks:
+        click.echo("\n".join(["", *map(one_line, remarks)]))
+
+
+@click.command()
+@with_desk()
+@monitor_option
+@limit_option
+@format_option
+def notices(desk: "Desk", monitor: str | None, limit: int | None, format: str) -> None:
+    """List bad files and rows, restatements and other notices.
+
+    \b
+    Example:
+      woodward notices -m orders -n 20
+    """
+    from ..desk import reports
+
+    emit(reports.notices(desk, monitor, limit), format, ["time", "monitor", "text"], "No notices.")
+
+
+def _remarks(row: Row) -> list[str]:
+    remarks = [f"the last poll failed: {row['error']}"] if row["error"] else []
+    if odd := [f"{row[fate]:,} {fate}" for fate in ("skipped", "late", "restated", "refused") if row[fate]]:
+        remarks.append(f"readings: {', '.join(odd)}")
+    if row["rebuilding"]:
+        remarks.append(f"{counted(row['rebuilding'], 'series')} still to be rebuilt from history")
+    for state, words in ("pending", "waiting to be sent"), ("failed", "undeliverable"):
+        if count := row[f"{state}_alerts"]:
+            remarks.append(f"{counted(count, 'alert')} {words}; see `woodward alerts`")
+    return remarks
+
+
+def _duration(name: str, otherwise: str | None = None) -> Any:
+    def shown(row: Row) -> str | None:
+        from ...plugins.options import format_duration
+
+        return format_duration(row[name]) if row[name] else otherwise if row["interval"] else None
+
+    return shown
+
+
+_MONITORS = {
+    "monitor": "monitor",
+    "series": "series",
+    "warm": lambda row: f"{row['warmth']:.0%}",
+    "readings": "readings",
+    "open": "open_incidents",
+    "interval": _duration("interval"),
+    "budget": "false_alarms",
+    "absent after": _duration("absent_after", "never"),
+    "accept after": _duration("accept_after", "never"),
+    "model": "model_version",
+    "last poll": "polled_at",
+    "agent": lambda row: row["agents"] or "not running",
+}
+_SERIES = {
+    "monitor": "monitor",
+    "series": lambda row: row.get("template") or row["series"],
+    "warm": lambda row: f"{row['warmth']:.0%}",
+    "sample": "sample_size",
+    "interval": _duration("interval"),
+    "recent": "sparkline",
+    "value": "value",
+    "expected": "expected",
+    "at": "time",
+}

@@ -1,0 +1,1 @@
+"""The running agent: scheduling, sharing work, signals, systemd and its own health."""

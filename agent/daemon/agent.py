@@ -1,0 +1,196 @@
+"""The agent: takes its share of the leases, and keeps a scheduled worker on each."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent import futures
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from ...store import Lease, Row, Store, StoreError
+from ...store.leases import LEASE_SECONDS
+from ...store.outbox import notifier_lease
+from ..config import Config
+from ..text import counted
+from .heartbeat import HEARTBEAT_SECONDS, send_heartbeat
+from .sharing import assign, shards_of
+from .triggers import every
+from .workers import STUCK_SECONDS, NotifierWorker, ShardWorker, Worker
+
+RENEWAL_SECONDS = LEASE_SECONDS / 5
+COMMAND_CHECK_SECONDS = 1.0
+EXPIRY_SECONDS = 3600.0
+# Threads start only as needed. There must be one for every job, or a hung plugin would hold up others.
+MOST_THREADS = 4096
+# How long a stop waits for a poll or a delivery. Abandoning one loses nothing.
+STOP_SECONDS = 10.0
+
+log = structlog.get_logger()
+
+
+class Agent:
+    def __init__(self, store: Store, config: Config) -> None:
+        self.store, self.config = store, config
+        self.workers: dict[str, Worker] = {}
+        self.store_problem: str | None = None
+        self._shards = shards_of(store, config, time.time())
+        self._lock = threading.RLock()
+        self._stopping = False
+        self._balanced_at = time.monotonic()
+        self._cautious_until = 0.0
+        self._scheduler = BackgroundScheduler(
+            executors={"default": ThreadPoolExecutor(MOST_THREADS)},
+            job_defaults={"misfire_grace_time": None, "coalesce": True},
+            timezone=UTC,
+        )
+
+    def start(self) -> None:
+        self._scheduler.start()
+        self.balance()
+        self._schedule_upkeep()
+
+    def stop(self) -> bool:
+        """False if some plugin call had to be left behind."""
+        with self._lock:
+            self._stopping = True
+            self._scheduler.shutdown(wait=False)
+            workers = list(self.workers.values())
+        with futures.ThreadPoolExecutor(MOST_THREADS) as pool:
+            closed = all(list(pool.map(lambda worker: worker.close(STOP_SECONDS), workers)))
+        with suppress(StoreError):
+            self.store.leases.leave()
+        return closed
+
+    def reload(self, config: Config) -> None:
+        """Monitors that are still there keep their state, and plugins whose options are the same their instances."""
+        shards = shards_of(self.store, config, time.time())
+        with self._lock:
+            old, self.config, self._shards = self.config, config, shards
+            for name, worker in self.workers.items():
+                if name not in self._wants():
+                    self._dismiss(worker)
+                elif not worker.leaving.is_set():
+                    worker.config = config
+                    if isinstance(worker, ShardWorker) and _differs(old, config, worker.monitor.name):
+                        self._schedule(name, worker.run, worker.trigger())
+        self.balance()
+
+    def reschedule(self) -> None:
+        """Start every schedule afresh. APScheduler follows the wall clock, and would sit out a step backwards."""
+        with self._lock:
+            self._schedule_upkeep()
+            for name, worker in self.workers.items():
+                if not worker.leaving.is_set():
+                    self._schedule(name, worker.run, worker.trigger())
+
+    def balance(self) -> None:
+        with self._lock:
+            try:
+                if not self._stopping:
+                    self._balance()
+            except StoreError as error:
+                if str(error) != self.store_problem:
+                    log.error(str(error))
+                # Once the store is back, the others need time to renew leases that ran out through no fault of theirs.
+                self.store_problem, self._cautious_until = str(error), time.monotonic() + LEASE_SECONDS
+            else:
+                self.store_problem = None
+            self._balanced_at = time.monotonic()
+
+    @property
+    def shard_workers(self) -> list[ShardWorker]:
+        return [worker for worker in list(self.workers.values()) if isinstance(worker, ShardWorker)]
+
+    def unhealthy(self) -> str | None:
+        """What a restart might cure. A failing source, notifier or store is not that."""
+        if time.monotonic() - self._balanced_at > STUCK_SECONDS:
+            return "the scheduler has stalled"
+        return next((f"{name} is stuck" for name, worker in list(self.workers.items()) if worker.is_stuck), None)
+
+    def unready(self) -> str | None:
+        waiting = (w.problem or f"{w.lease.name} is starting" for w in self.shard_workers if w.problem or not w.runs)
+        return self.unhealthy() or self.store_problem or next(waiting, None)
+
+    def summary(self) -> str:
+        monitors = [worker.monitor for worker in self.shard_workers]
+        series = sum(monitor.ledger.status.get("series", 0) for monitor in monitors)
+        text = f"Watching {counted(series, 'series')} in {counted(len({m.name for m in monitors}), 'monitor')}"
+        failing = ", ".join(sorted({monitor.name for monitor in monitors if monitor.error}))
+        return "; ".join(filter(None, [text, failing and f"failing: {failing}", self.unready()]))
+
+    def _wants(self) -> dict[str, Row | str]:
+        return {**self._shards, **{notifier_lease(name): name for name in self.config.notifiers}}
+
+    def _balance(self) -> None:
+        leases, wants, workers = self.store.leases, self._wants(), list(self.workers.values())
+        kept = leases.renew([worker.lease for worker in workers], list(wants))
+        assigned = assign(leases.live())
+        for worker in workers:
+            worker.has_lost_lease |= worker.lease not in kept
+            if worker.has_lost_lease or assigned.get(worker.lease.name, leases.holder) != leases.holder:
+                self._dismiss(worker)
+        for name, subject in wants.items():
+            mine = self.store.database.is_sqlite or (
+                assigned.get(name) == leases.holder and time.monotonic() >= self._cautious_until
+            )
+            if mine and name not in self.workers and (lease := leases.acquire(name)):
+                self._employ(lease, subject)
+
+    def _employ(self, lease: Lease, subject: Row | str) -> None:
+        if isinstance(subject, str):
+            worker = NotifierWorker(self.store, self.config, lease, subject)
+        else:
+            worker = ShardWorker(self.store, self.config, lease, subject)
+        self.workers[lease.name] = worker
+        self._schedule(lease.name, worker.run, worker.trigger())
+        log.debug("took up", work=lease.name)
+
+    def _dismiss(self, worker: Worker) -> None:
+        """Its lease is renewed until it has saved and let go."""
+
+        def finish() -> None:
+            worker.close()
+            log.info("gave up", work=worker.lease.name)
+            with self._lock:
+                del self.workers[worker.lease.name]
+
+        if not worker.leaving.is_set():
+            worker.leaving.set()
+            with suppress(JobLookupError):
+                self._scheduler.remove_job(worker.lease.name)
+            self._scheduler.add_job(finish)
+
+    def _schedule(self, name: str, work: Callable[[], object], trigger: BaseTrigger | None) -> None:
+        self._scheduler.add_job(work, trigger, id=name, replace_existing=True, next_run_time=datetime.now(UTC))
+
+    def _schedule_upkeep(self) -> None:
+        self._schedule("leases", self.balance, every(RENEWAL_SECONDS))
+        self._schedule("commands", self._check_commands, every(COMMAND_CHECK_SECONDS))
+        self._schedule("expiry", self._expire, every(EXPIRY_SECONDS))
+        self._schedule("heartbeat", self._heartbeat, every(HEARTBEAT_SECONDS))
+
+    def _check_commands(self) -> None:
+        workers = {worker.monitor.ledger.shard["id"]: worker for worker in self.shard_workers}
+        with suppress(StoreError):
+            queued = {command["shard"] for command in self.store.shards.queued(list(workers))}
+            for shard, worker in workers.items():
+                if (shard in queued or worker.has_work_left) and not self._stopping:
+                    self._schedule(f"attend/{shard}", worker.attend, None)
+
+    def _expire(self) -> None:
+        with suppress(StoreError):
+            self.store.expire(time.time() - self.config.file.retention.incidents)
+
+    def _heartbeat(self) -> None:
+        if not (self.unhealthy() or self.store_problem or any(w.problem for w in list(self.workers.values()))):
+            send_heartbeat(self.config)
+
+
+def _differs(old: Config, new: Config, monitor: str) -> bool:
+    return (old.monitors[monitor], old.sources[monitor]) != (new.monitors[monitor], new.sources[monitor])

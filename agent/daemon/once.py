@@ -1,0 +1,74 @@
+"""`run --once`: catch up on every source, deliver what is due, and stop."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import structlog
+
+from ...store import Lease, Store
+from ...store.outbox import notifier_lease
+from ..config import Config
+from .sharing import shards_of
+from .workers import NotifierWorker, ShardWorker, Worker
+
+# A retry that falls due within this long is waited for; a later one is left to the next run.
+RETRY_PATIENCE_SECONDS = 6.0
+MOST_THREADS = 16
+
+log = structlog.get_logger()
+
+
+def run_once(store: Store, config: Config) -> bool:
+    """Return whether every poll and delivery succeeded."""
+    workers: list[Worker] = []
+
+    def leave(*_: object) -> None:
+        for worker in workers:
+            worker.leaving.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, leave)
+    for name, shard in shards_of(store, config, time.time()).items():
+        if lease := _acquire(store, name):
+            workers.append(ShardWorker(store, config, lease, shard))
+    with ThreadPoolExecutor(min(MOST_THREADS, 2 * (os.cpu_count() or 1))) as pool:
+        polled = list(pool.map(_poll, [worker for worker in workers if isinstance(worker, ShardWorker)]))
+    couriers = [
+        NotifierWorker(store, config, lease, name, hurry=True)
+        for name in config.notifiers
+        if (lease := _acquire(store, notifier_lease(name)))
+    ]
+    workers += couriers
+    with ThreadPoolExecutor(MOST_THREADS) as pool:
+        delivered = list(pool.map(_deliver, couriers))
+    store.expire(time.time() - config.file.retention.incidents)
+    if (succeeded := all(polled + delivered)) and config.file.heartbeat_url:
+        from .heartbeat import send_heartbeat  # httpx is slow to import
+
+        send_heartbeat(config)
+    return succeeded
+
+
+def _acquire(store: Store, name: str) -> Lease | None:
+    if not (lease := store.leases.acquire(name)):
+        log.info("left to the agent that holds it", work=name)
+    return lease
+
+
+def _poll(worker: ShardWorker) -> bool:
+    worker.catch_up()
+    worker.close()
+    return not (worker.problem or worker.monitor.error)
+
+
+def _deliver(worker: NotifierWorker) -> bool:
+    worker.run()
+    deadline = time.time() + RETRY_PATIENCE_SECONDS
+    while worker.retry_at is not None and max(worker.retry_at, time.time()) < deadline and not worker.problem:
+        if worker.has_lost_lease or worker.leaving.wait(max(worker.retry_at - time.time(), 0)):
+            break
+        worker.run()
+    worker.close()
+    return worker.retry_at is None and not worker.problem and not worker.courier.given_up

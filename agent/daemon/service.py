@@ -1,0 +1,93 @@
+"""The daemon's main thread: signals, reloads, the web server, and what systemd is told."""
+
+import os
+import signal
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import structlog
+
+from ...store import Store, StoreError
+from ..config import Config, load_config
+from ..errors import UserError
+from .agent import Agent
+from .signals import Signals
+from .systemd import Supervisor
+
+if TYPE_CHECKING:
+    from ..web import Server
+
+LOOP_SECONDS = 1.0
+# The wall clock has stepped if it moved this much more or less than the monotonic one.
+STEP_SECONDS = 5.0
+
+log = structlog.get_logger()
+
+
+class Service:
+    def __init__(self, store: Store, config: Config) -> None:
+        self._supervisor = Supervisor()
+        self._agent = Agent(store, config)
+        self._server = self._serve(config)
+        self._rejected: str | None = None
+
+    def run(self, signals: Signals) -> None:
+        agent, supervisor = self._agent, self._supervisor
+        agent.start()
+        supervisor.ready()
+        log.info("started", monitors=", ".join(agent.config.monitors), store=agent.store.database.name)
+        pause, offset = min(LOOP_SECONDS, supervisor.watchdog_seconds / 4 or LOOP_SECONDS), _clock_offset()
+        while (caught := signals.wait(pause)) not in (signal.SIGTERM, signal.SIGINT):
+            if caught == signal.SIGHUP:
+                self._reload()
+            before, offset = offset, _clock_offset()
+            if abs(offset - before) > STEP_SECONDS:
+                log.warning("the clock has stepped", seconds=round(offset - before))
+                agent.reschedule()
+            supervisor.status(agent.summary() + ("; the last reload was rejected" if self._rejected else ""))
+            if not agent.unhealthy():
+                supervisor.alive()
+        self._stop()
+
+    def _stop(self) -> None:
+        self._supervisor.stopping()
+        if self._server:
+            self._server.stop()
+        is_clean = self._agent.stop()
+        log.info("stopped")
+        if not is_clean:
+            sys.stderr.flush()
+            os._exit(0)  # Python would wait for the thread that waits for the plugin
+
+    def _reload(self) -> None:
+        old = self._agent.config
+        self._supervisor.reloading()
+        try:
+            config = load_config(old.path)
+            fixed = [
+                name for name in ("store", "web", "machine") if getattr(config.file, name) != getattr(old.file, name)
+            ]
+            if fixed:
+                raise UserError(f"{old.path}: a change to {' or '.join(fixed)} needs a restart")
+            if broken := [problem for problem in config.unusable if problem not in old.unusable]:
+                raise UserError("\n".join(broken))
+            self._agent.reload(config)
+        except (UserError, StoreError) as error:
+            self._rejected = str(error)
+            log.error("reload rejected; still running on the old config", error=str(error))
+        else:
+            self._rejected = None
+            log.info("reloaded", monitors=", ".join(config.monitors))
+        self._supervisor.ready()
+
+    def _serve(self, config: Config) -> "Server | None":
+        if config.file.web is None:
+            return None
+        from ..web import Server  # only where it is used, to save its memory
+
+        return Server(self._agent)
+
+
+def _clock_offset() -> float:
+    return time.time() - time.monotonic()

@@ -1,0 +1,108 @@
+"""Finding what the operator means, and getting a command to whoever holds the shard."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from ...plugins.options import parse_duration
+from ...store import Lease, Row, Store
+from ...store.shards import shard_lease
+from ..config import Config
+from ..errors import NotFoundError, UserError
+
+# A running agent takes a command up within a second or two, unless it is in the middle of a long poll.
+WAIT_SECONDS = 120.0
+CHECK_SECONDS = 0.1
+
+
+@dataclass
+class Desk:
+    store: Store
+    config: Config
+    clock: Callable[[], float] = time.time
+    in_agent: bool = False
+    """The web server's desk only queues commands. The command line's carries them out if no agent does."""
+    patience: float = WAIT_SECONDS
+
+    def monitors(self, name: str | None) -> list[str]:
+        return list(self.config.monitors) if name is None else [self.config.monitor(name)]
+
+    def shards(self, monitor: str | None, every_site: bool = True) -> list[Row]:
+        """Those in use. Of a monitor that several machines each run for themselves, all, or only this machine's."""
+        wanted = {name: self.config.monitors[name].shards for name in self.monitors(monitor)}
+        shards = [
+            shard for shard in self.store.shards.all(monitor) if shard["number"] < wanted.get(shard["monitor"], 0)
+        ]
+        if every_site:
+            return shards
+        own = {shard["monitor"] for shard in shards if shard["site"] == self.config.machine}
+        return [shard for shard in shards if shard["site"] == (self.config.machine if shard["monitor"] in own else "")]
+
+    def incident(self, id: str) -> Row:
+        """By its id, or enough of the start of it."""
+        found = self.store.incidents.starting_with(id) if id.isalnum() else []
+        if len(found) > 1:
+            raise UserError(f"several incidents start with {id}; give more of the id")
+        if not found:
+            raise NotFoundError(f"no incident has the id {id}; `woodward incidents` lists them")
+        return found[0]
+
+    def time(self, text: str, monitor: str | None = None, ahead: bool = False) -> float:
+        """An ISO time, in the monitor's zone if it names none; `now`; or a duration, before now or `ahead` of it."""
+        if text == "now":
+            return self.clock()
+        try:
+            when = datetime.fromisoformat(text)
+        except ValueError:
+            try:
+                seconds = parse_duration(text.removesuffix("ago")) if not text.isdecimal() else None
+            except ValueError:
+                seconds = None
+            if seconds is None:
+                raise UserError(f'"{text}" is not a time; write 2027-01-02T03:10, or a duration such as 6h') from None
+            return self.clock() + (seconds if ahead else -seconds)
+        zones = {self.config.monitors[name].timezone for name in self.monitors(monitor)}
+        if when.tzinfo is None and len(zones) > 1:
+            raise UserError(f"the monitors differ in time zone; add one to the time, as in {when:%Y-%m-%dT%H:%M}Z")
+        return when.replace(tzinfo=when.tzinfo or ZoneInfo(zones.pop())).timestamp()
+
+    def order(self, orders: Sequence[tuple[Row, Row]]) -> list[Row]:
+        """Queue a request for each shard and wait. A result has `queued` if its holder has yet to finish it."""
+        commands = [self.store.shards.queue(shard["id"], request, self.clock()) for shard, request in orders]
+        deadline, results = time.monotonic() + self.patience, []
+        for (shard, request), command in zip(orders, commands, strict=True):
+            while (result := self.store.shards.result(command)) is None:
+                if not self.in_agent and (lease := self._take(shard)):
+                    self._carry_out(shard, lease)
+                elif time.monotonic() > deadline and not request.get("dry_run"):
+                    break
+                else:
+                    time.sleep(CHECK_SECONDS)
+            if result and "error" in result:
+                raise UserError(f"{shard['monitor']}: {result['error']}")
+            where = {"monitor": shard["monitor"], "shard": shard["number"]}
+            results.append(where | {"queued": result is None} | (result or {}))
+        return results
+
+    def _take(self, shard: Row) -> Lease | None:
+        database = self.store.database
+        if database.is_sqlite and not database.take_sole_use():
+            return None
+        return self.store.leases.acquire(shard_lease(shard))
+
+    def _carry_out(self, shard: Row, lease: Lease) -> None:
+        from ..shard.commands import Commands  # loads the forests
+        from ..shard.ledger import Ledger
+
+        ledger = Ledger(self.store, self.config, shard, lease, self.clock)
+        try:
+            ledger.configure()
+            commands = Commands(ledger)
+            while commands.advance(1.0):
+                self.store.leases.renew([lease], [])
+            ledger.tidy(closing=True)
+        finally:
+            self.store.leases.release(lease)
+            self.store.database.end_sole_use()

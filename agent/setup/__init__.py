@@ -1,0 +1,1 @@
+"""What `woodward init` and `woodward sample` write."""
