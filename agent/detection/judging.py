@@ -1,0 +1,129 @@
+"""One reading's way through a series, from its views to what is learned. Single and joint series share it."""
+
+import math
+
+from . import incidents, notes, retraining, routines, seasons, tables, trend, watches
+from .expectation import expect
+from .layout import (
+    ALL_VIEWS,
+    DAILY,
+    DAY,
+    JUDGE_ONLY,
+    LEVEL,
+    ORDINARY,
+    RECENT,
+    VIEWS,
+    WEEKLY,
+    Record,
+    part,
+    record,
+)
+from .rhythm import keep_time
+from .thresholds import calibrate, can_judge, weigh
+
+CALIBRATE_EVERY = 64  # readings, or a sixteenth of the sample if that is fewer
+CROWD_CHANGE = 1.2  # a factor in the number of series that calls for new thresholds at once
+ORDINARY_HOLD = 0.6  # a reading that is this far from holding an incident open is learned in spite of it
+
+ROW = record(row="i8", slot="i8", time="f8", local="f8", value="f8", crowd="i4", day_kind="i1", use="i1")
+RESULT = record(score="f8", low="f8", high="f8")
+
+
+@part
+def take(series: Record, work: Record, row: Record) -> float:
+    """Make a row the reading in hand. Returns the gap before it."""
+    work.row, work.slot, work.time, work.local, work.value = row.row, row.slot, row.time, row.local, row.value
+    work.crowd, work.day_kind, work.use = row.crowd, row.day_kind, row.use
+    work.score = work.low = work.high = work.centre = math.nan
+    work.forget[0], work.forget[1], work.learned, work.hold = math.inf, -math.inf, False, 0.0
+    return keep_time(series, work)
+
+
+@part
+def show(series: Record, work: Record) -> None:
+    series.window.recent[(series.rhythm.readings - 1) % RECENT] = work.value
+
+
+@part
+def give(series: Record, work: Record, result: Record) -> None:
+    series.score = result.score = work.score
+    series.expected[0] = result.low = notes.raw(series.model, work.low)
+    series.expected[1] = result.high = notes.raw(series.model, work.high)
+    series.rhythm.value = work.value
+
+
+@part
+def judge(series: Record, work: Record) -> None:
+    """Score `work.views`, move the incidents on, and learn what may be learned."""
+    incident = series.incident
+    work.stamp = int(min(max(work.time - series.model.birth, -2e9), 2e9))
+    _keep_calibrated(series, work)
+    anomalous, routine = False, 0.0
+    if incident.open:
+        anomalous = incidents.reassess(series, work)
+    elif can_judge(series):
+        series.wariness *= 1 - 1 / incidents.WARY_READINGS
+        work.score = weigh(series, work, series.model.tables, work.views, ALL_VIEWS) / (1 + series.wariness)
+        work.score = max(work.score, 1.0 * work.stuck)
+        anomalous = work.score >= 1
+        expect(series, work, ALL_VIEWS, anomalous)
+    if anomalous or work.hold >= 1:
+        routine = routines.excuse(series, work)
+    if routine != 0:
+        anomalous, work.score = False, min(work.score, 0.99)
+    if anomalous and not incident.open:
+        incidents.begin(series, work)
+    if incident.open:
+        incidents.proceed(series, work, anomalous)
+    series.window.calm = 0 if anomalous else series.window.calm + 1
+    if work.use != JUDGE_ONLY:
+        _learn(series, work, anomalous, routine)
+    if incident.open:
+        incidents.conclude(series, work)
+    elif work.learned and series.rhythm.interval > 0:
+        _keep_up(series, work)
+
+
+@part
+def _keep_calibrated(series: Record, work: Record) -> None:
+    series.calibrate_in -= 1
+    if series.calibrate_in > 0 and series.crowd / CROWD_CHANGE <= work.crowd <= series.crowd * CROWD_CHANGE:
+        return
+    series.crowd = work.crowd
+    series.calibrate_in = min(series.model.tables[LEVEL].total // 16, CALIBRATE_EVERY)
+    calibrate(series, work, series.model.tables)
+    if series.incident.open:
+        calibrate(series, work, series.shadow)
+    if can_judge(series) and not series.model.trained:
+        retraining.mark_version(series, work, notes.FIRST_TRAINING)
+
+
+@part
+def _learn(series: Record, work: Record, anomalous: bool, routine: float) -> None:
+    model, quarantined = series.model, series.incident.open and work.guard
+    if not series.joint:
+        seasons.remember(model, work, seasons.LEFT_OUT if anomalous and work.guard else seasons.LEARNED)
+    if work.day_kind != ORDINARY:
+        return
+    for view in range(VIEWS):
+        # Until the rings expect a routine, it would teach the seasonal views to overlook it at any time.
+        seasonal = view == WEEKLY or (view == DAILY and routine == DAY)
+        if math.isnan(work.views[view]) or (routine > 0 and seasonal and not series.joint):
+            continue
+        if quarantined:
+            tables.add(series.shadow[view], work.views[view], work.blur, work.stamp)
+        if not quarantined or (not anomalous and work.hold < ORDINARY_HOLD and series.anchored >> view & 1):
+            tables.add(model.tables[view], work.views[view], work.blur, work.stamp)
+    if not quarantined:
+        work.learned = True
+        model.learned += 1
+        model.repeats += work.value == series.rhythm.value
+
+
+@part
+def _keep_up(series: Record, work: Record) -> None:
+    period_ended = trend.follow(series, work)
+    if can_judge(series):
+        if period_ended and not series.joint:
+            watches.watch_creep(series, work)
+        retraining.retrain_if_due(series, work, period_ended)

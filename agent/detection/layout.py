@@ -1,0 +1,282 @@
+"""The state of one series, as nested numpy records that compiled code reads by attribute.
+
+    SERIES
+      settings, rhythm, window    running state: what the operator said, when readings come, the last few of them
+      incident, limit, creep      the open incidents
+      model                       what is normal: a table per view, seasonal rings, the trail, remembered clusters
+      shadow                      the quarantine: a copy of the tables that learns while an incident is open
+
+Invariants. All zeros is a series that has seen nothing. Everything learned is in *own units*, (value - origin) / unit
+rounded to float32, so a * value + b leaves the same state. A *stamp* is whole seconds since `model.birth`. While an
+incident is open, `model.tables` takes none of its readings, so the model can be saved at any time.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba.extending import register_jitable
+
+Record = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
+
+# The views. The first three are anchored: they compare with the model alone, and so can tell whether an incident
+# goes on. The others compare with the last few readings, which an incident soon replaces.
+LEVEL, DAILY, WEEKLY, CHANGE, SURGE, RUN, SLOW, SHAPE = range(8)
+VIEWS = 8
+ALL_VIEWS = (1 << VIEWS) - 1
+ANCHORED = 1 << LEVEL | 1 << DAILY | 1 << WEEKLY
+
+KNOTS = 64  # 1 kB a table; twice as many changed no score
+WINDOW = 32  # readings that the local views compare with
+GAPS = 15  # gaps whose median is the interval
+TRAIL = 48  # period means kept for trend and creep: seven weeks of days
+CLUSTERS = 12  # incidents remembered for routines and replays
+RECENT = 24  # readings that go out with an alert
+
+# Bins of the four seasonal rings: 8 days of quarter hours, 29 days of hours, and 8 days of hours twice.
+DAYS, WEEKS, HOLIDAYS, MONTH_ENDS = range(4)
+RING_SIZES = (8 * 96, 29 * 24, 8 * 24, 8 * 24)
+BINS = sum(RING_SIZES)
+ORDINARY = 0  # the kind of a day that is neither in HOLIDAYS nor in MONTH_ENDS
+
+# How a reading may be used.
+JUDGE_ONLY, LEARN, TRUST = range(3)
+
+
+def part(function: Function) -> Function:
+    """Compile into the kernels that call it. It allocates nothing, and division by zero raises nothing."""
+    return cast(Function, cast(Any, register_jitable)(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
+def record(**fields: Any) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def _sources() -> str:
+    """numba's cache sees edits to a kernel's own file only. As a field's name, this makes any edit a new signature."""
+    agent = Path(__file__).parent.parent
+    files = sorted([*agent.glob("detection/*.py"), *agent.glob("forests/*.py")])
+    compiled = (text for text in map(Path.read_bytes, files) if b"@part" in text or b"@step" in text)
+    return "built_from_" + hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
+
+
+TABLE = record(
+    size="i4",
+    total="f4",  # readings that the knots stand for
+    grain="f4",  # relative distance within which a reading joins a knot
+    centre="f4",
+    spread="f4",
+    usual=("f4", 2),  # the range that holds nearly all readings
+    fence=("f4", 2),  # where the tail model expects a tenth of a reading in the whole sample
+    limit=("f4", 2),  # the threshold on height - 1, below and above the centre
+    hold=("f4"),  # the threshold on height - 1 that keeps an incident open
+    values=("f4", KNOTS),  # ascending
+    counts=("f4", KNOTS),
+    seen=("i4", KNOTS),  # stamps of a knot's last and first reading
+    born=("i4", KNOTS),
+)
+
+RING = record(
+    width="f8",  # seconds in a bin; 0 if the ring is not in use
+    head="i8",  # number of the current bin
+    day="i8",  # for special days: the latest one, and how many there have been
+    days="i8",
+    known="?",  # whether earlier periods say what to expect in this bin
+    usual=("f4", 2),  # their envelope
+    jumps=("f4", 2),  # the same, widened by jumps in the neighbouring bins
+)
+
+CLUSTER = record(
+    start="f8",  # local time
+    end="f8",
+    low="f4",
+    high="f4",
+    typical="f4",
+    readings="i4",  # 0 if the entry is free
+    left_out="?",
+    period="f8",  # 0, or the period of the routine that it became
+    until="f8",  # local time at which it stops excusing readings
+)
+
+MODEL = record(
+    origin="f8",
+    unit="f8",  # 0 while every reading has been the same
+    birth="f8",
+    learned="i8",
+    tau="f8",
+    slope="f8",  # own units a second; 0 unless the trend is steady
+    repeats="f8",  # readings that equalled the one before
+    trained="?",
+    trained_centre="f8",
+    trained_spread="f8",
+    rings=(RING, 4),
+    period=record(start="f8", length="f8", count="f8", time="f8", mean="f8", squares="f8"),
+    trail=record(size="i8", times=("f8", TRAIL), means=("f8", TRAIL), variances=("f8", TRAIL)),
+    tables=(TABLE, VIEWS),
+    clusters=(CLUSTER, CLUSTERS),
+    lows=("f4", BINS),
+    highs=("f4", BINS),
+    states=("u1", BINS),
+)
+
+SETTINGS = record(
+    interval="f8",  # NaN stands for the default
+    direction="f8",  # 1 up, -1 down, 0 both
+    min_change="f8",
+    min_change_share="f8",
+    min_duration="f8",
+    absent_after="f8",
+    accept_after="f8",
+    above="f8",
+    below="f8",
+    detect="?",
+)
+
+RHYTHM = record(
+    readings="i8",
+    time="f8",
+    value="f8",
+    interval="f8",  # 0 until it is known
+    long_gaps=("f8", 2),  # the two longest recent gaps between readings, closed hours left out
+    arrived="f8",  # the tick that first saw the latest reading
+    arrivals="i8",
+    long_waits=("f8", 2),  # the same for gaps between arrivals
+    fresh="?",  # a reading has come since the last tick
+    absent="?",
+    absence_accepted="?",
+    absent_since="f8",
+    gaps=("f8", GAPS),
+    hours=("u1", 168),  # per hour of the week, two bits for each of the last passes: with readings, without
+)
+
+WINDOW_STATE = record(
+    size="i8",
+    flat="i8",  # equal readings in a row
+    flat_rarity="f8",  # share of the sample at or below the first of them
+    calm="i8",  # readings since the last anomalous one
+    skipped="i8",  # readings in a row that were not to be learned
+    slow="f8",
+    values=("f4", WINDOW),  # oldest first
+    changes=("f4", 8),  # newest first
+    shingle=("f4", 4),
+    recent=("f8", RECENT),  # a ring of raw values
+)
+
+INCIDENT = record(
+    open="?",
+    announced="?",  # open but unannounced: too small, too short or in the wrong direction so far
+    accepted="?",
+    warned="?",
+    severity="i8",
+    start="f8",
+    local_start="f8",
+    opened="f8",
+    wanted_since="f8",  # NaN unless the latest anomalous readings are of a kind that the operator wants to hear of
+    accept_from="f8",
+    end="f8",  # the last anomalous reading
+    readings="i8",
+    held="i8",  # readings up to the last anomalous one
+    quiet="i8",
+    settled="i8",  # readings since the shadow last found one anomalous
+    far="i8",  # readings beyond a fence
+    far_view="i8",
+    far_side="i8",
+    large="i8",
+    low="f4",
+    high="f4",
+    total="f8",  # sum of the anomalous readings, and their number
+    anomalous="i8",
+    peak="f8",
+    peak_views=("f8", VIEWS),
+)
+
+WATCH = record(open="?", accepted="?", opened="f8", since="f8", count="i8", low="f8", high="f8")
+
+SERIES = record(
+    used="?",
+    joint="?",  # the views are those of a group of columns, and there are no seasons
+    stale="?",  # the interval or the time zone changed, so a rebuilt model must be taken
+    anchored="i8",  # views, as bits
+    one_sided="i8",  # views in which only high values are anomalous
+    seed="u8",
+    crowd="i8",
+    calibrate_in="i8",
+    retrain_at="f8",
+    screen_at="i8",
+    wariness="f8",
+    score="f8",
+    expected=("f8", 2),
+    settings=SETTINGS,
+    limit=WATCH,
+    creep=WATCH,
+    incident=INCIDENT,
+    window=WINDOW_STATE,
+    rhythm=RHYTHM,
+    model=MODEL,
+    shadow=(TABLE, VIEWS),
+)
+
+NOTE = record(
+    row="i8",
+    slot="i8",
+    what="i8",
+    kind="i8",
+    severity="i8",
+    time="f8",
+    start="f8",
+    end="f8",
+    count="i8",
+    bound="f8",
+    value="f8",
+    low="f8",
+    high="f8",
+    sample="i8",
+    basis="i8",  # the view that the expected range comes from
+    day_kind="i8",
+    stuck="i8",
+    strengths=("f8", VIEWS),
+    readings="i8",
+    recent=("f8", RECENT),
+)
+NOTES = 128
+NOTES_PER_READING = 16  # more than one reading can write
+
+# The policy, the reading in hand, what has been worked out about it, and the notes not yet collected.
+WORK = record(
+    false_alarms="f8",  # NaN stands for the default
+    share="f8",
+    retrain_every="f8",
+    guard="?",
+    row="i8",
+    slot="i8",
+    time="f8",
+    local="f8",
+    day_kind="i8",
+    crowd="i8",
+    use="i8",
+    value="f8",
+    x="f8",  # the value in own units
+    blur="f8",  # differences up to this are rounding
+    stamp="i8",
+    stuck="?",
+    views=("f8", VIEWS),  # NaN if a view has nothing to say
+    bases=("f8", (VIEWS, 2)),  # the range of x at which a view is 0; NaN if it does not measure in own units
+    strengths=("f8", VIEWS),
+    hold="f8",
+    score="f8",
+    basis="i8",
+    centre="f8",
+    low="f8",
+    high="f8",
+    learned="?",  # the forests may learn this reading
+    forget=("f8", 2),  # a period that the forests must unlearn, unless it is empty
+    scratch=("f4", TRAIL),
+    noted="i8",
+    notes=(NOTE, NOTES),
+    **{_sources(): "?"},
+)

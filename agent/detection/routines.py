@@ -1,0 +1,107 @@
+"""Remembered clusters: past incidents, among which the guard finds routines, and which then excuse their like."""
+
+import math
+
+from .layout import CLUSTERS, DAY, HOUR, LEVEL, WEEK, Record, part
+
+ANY_TIME = -1.0  # the period of a cluster that the operator accepted
+JITTER = HOUR / 2  # by which a job may start early or late
+ALIKE = 0.35  # share of their distance from normal by which two clusters may differ
+EARLIER_TIMES = 2  # so the third time makes a routine
+PERIODS_APART = 4  # at most, between those times: a job may skip a weekend
+UNUSED_PERIODS = 8  # after which a routine is forgotten
+
+
+@part
+def remember(model: Record, start: float, end: float, local: float) -> Record:
+    """An entry for a new cluster, in place of the one least worth keeping. The caller fills in its values."""
+    chosen, least = 0, math.inf
+    for index in range(CLUSTERS):
+        cluster = model.clusters[index]
+        worth = cluster.end + WEEK * cluster.left_out if cluster.readings else -math.inf
+        if cluster.readings and cluster.until > local:
+            worth = cluster.until + WEEK
+        if worth < least:
+            chosen, least = index, worth
+    cluster = model.clusters[chosen]
+    cluster.start, cluster.end, cluster.period, cluster.until, cluster.left_out = start, end, 0, -math.inf, False
+    return cluster
+
+
+@part
+def _slack(series: Record, cluster: Record) -> float:
+    return max(JITTER, series.rhythm.interval / 2, (cluster.end - cluster.start) / 4)
+
+
+@part
+def _margin(model: Record, cluster: Record) -> float:
+    return ALIKE * abs(cluster.typical - model.tables[LEVEL].centre)
+
+
+@part
+def repeats(series: Record, cluster: Record, earlier: Record, period: float) -> bool:
+    """Whether `earlier` is much the same cluster, a few whole periods before."""
+    apart = cluster.start - earlier.start
+    periods = math.floor(apart / period + 0.5)
+    slack = _slack(series, cluster)
+    return (
+        earlier.readings > 0
+        and 1 <= periods <= PERIODS_APART
+        and abs(apart - periods * period) <= slack
+        and abs(cluster.end - earlier.end - periods * period) <= 2 * slack
+        and abs(cluster.typical - earlier.typical) <= _margin(series.model, cluster) + (cluster.high - cluster.low) / 2
+    )
+
+
+@part
+def period_of(series: Record, work: Record, cluster: Record) -> float:
+    """The period with which a cluster has kept coming back, or 0.
+
+    One earlier time is enough if the series had then never been through that time of day or week before.
+    """
+    birth = series.model.birth + work.local - work.time
+    for period in (DAY, WEEK):
+        times = 0
+        for index in range(CLUSTERS):
+            earlier = series.model.clusters[index]
+            if repeats(series, cluster, earlier, period):
+                times += 1 + (earlier.start < birth + period)
+        if (
+            times >= EARLIER_TIMES
+            and cluster.end - cluster.start < period / 2
+            and period > 1.5 * series.rhythm.interval
+        ):
+            return period
+    return 0.0
+
+
+@part
+def excuse(series: Record, work: Record) -> float:
+    """The period of a routine or accepted cluster that the reading in hand belongs to, or 0."""
+    for index in range(CLUSTERS):
+        cluster = series.model.clusters[index]
+        margin = _margin(series.model, cluster)
+        if cluster.readings == 0 or cluster.until < work.local:
+            continue
+        if cluster.period == ANY_TIME:
+            if cluster.low - margin <= work.x <= cluster.high + margin:
+                return ANY_TIME
+            continue
+        slack, centre = _slack(series, cluster), series.model.tables[LEVEL].centre
+        due = (work.local - cluster.start + slack) % cluster.period <= cluster.end - cluster.start + 2 * slack
+        within = min(cluster.low - margin, centre) <= work.x <= max(cluster.high + margin, centre)
+        if due and within and abs(work.x - centre) > margin:
+            cluster.until = work.local + UNUSED_PERIODS * cluster.period
+            return cluster.period
+    return 0.0
+
+
+@part
+def excuses(model: Record, x: float, local: float) -> bool:
+    """Whether x is the level of some routine or accepted cluster, at whatever time."""
+    for index in range(CLUSTERS):
+        cluster = model.clusters[index]
+        margin = _margin(model, cluster)
+        if cluster.readings and cluster.until >= local and cluster.low - margin <= x <= cluster.high + margin:
+            return True
+    return False

@@ -1,0 +1,60 @@
+"""What can be said of a series between readings, for `status` and for snapshots."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..forests.compiled import kernel
+from .guard import accept_after
+from .layout import LEVEL, WEEK, Record, record
+from .notes import raw
+from .rhythm import absent_after
+
+# A series is warm with this many readings and, unless they are that far apart, this long a history.
+WARM_READINGS = 256
+WARM_TIME = 2 * WEEK
+
+_FIGURES = record(
+    interval="f8",
+    sample_size="i8",
+    warmth="f8",
+    tau="f8",
+    absent_after="f8",
+    accept_after="f8",
+    quarantined="i8",
+    score="f8",
+    expected=("f8", 2),
+    typical=("f8", 2),
+)
+
+
+@kernel
+def _gather(block: Record, places: Record, figures: Record) -> None:
+    for index in range(len(places)):
+        series, out = block[places[index]], figures[index]
+        model, level, interval = series.model, series.model.tables[LEVEL], series.rhythm.interval
+        out.interval, out.sample_size = interval if interval > 0 else math.nan, level.total
+        out.warmth = min(level.total / WARM_READINGS, math.sqrt(model.learned * interval / WARM_TIME), 1.0)
+        # The threshold in force for high readings, which the tail model may have lowered.
+        out.tau = (level.limit[1] + 1) / math.log(level.total) if level.hold > 0 else math.nan
+        out.absent_after, out.accept_after = absent_after(series), accept_after(series) if interval > 0 else math.nan
+        out.quarantined, out.score = series.incident.readings * series.incident.open, series.score
+        for side in range(2):
+            out.expected[side] = series.expected[side]
+            out.typical[side] = raw(model, level.usual[side] + 0.0) if level.hold > 0 else math.nan
+
+
+def _plain(figure: Any) -> Any:
+    if isinstance(figure, list):
+        return figure if math.isfinite(sum(figure)) else None
+    return figure if math.isfinite(figure) else None
+
+
+def describe(block: NDArray[Any], places: NDArray[np.int64]) -> list[dict[str, Any]]:
+    """Figures that are not known yet, or are `never`, are None."""
+    figures = np.zeros(len(places), _FIGURES)
+    _gather(block, places, figures)
+    columns = {name: map(_plain, figures[name].tolist()) for name in _FIGURES.names or ()}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
