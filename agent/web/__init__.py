@@ -1,0 +1,5 @@
+"""The page, the JSON API and the backtest report. They parse, ask the desk, and render."""
+
+from .server import Server
+
+__all__ = ["Server"]
