@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
 from .alert import Alert, Severity
 from .items import Item
 from .options import Duration, Options
+from .ordinary import OrdinaryClass, run_init
 
 
 @dataclass(slots=True)
@@ -42,14 +43,28 @@ class Context:
         return max(self.deadline - time.monotonic(), 0.0)
 
 
-class Plugin(Options):
+class Plugin(Options, metaclass=OrdinaryClass):
     """Annotated fields are YAML options; a docstring under a field documents it. Type secrets as `SecretStr`.
 
     An instance lives until the config changes, and is never called from two threads at once.
     """
 
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
     timeout: Duration = Field(default=30.0, gt=0)
     """How long one poll or one delivery may take."""
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **options):
+            """The options are set by the time that a subclass's `__init__` runs, so it need not call this."""
+
+    @model_validator(mode="after")
+    def _set_up(self) -> Self:
+        if not (isinstance(self.timeout, int | float) and self.timeout > 0):
+            raise ValueError("`timeout` is the agent's limit in seconds; declare it as a Duration, or rename yours")
+        run_init(self)
+        return self
 
     @classmethod
     def type_name(cls) -> str:
