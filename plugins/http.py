@@ -94,7 +94,8 @@ class Http(Plugin):
         url = SecretStr(url.get_secret_value().strip())
         try:
             parsed = httpx.URL(url.get_secret_value())
-            valid = parsed.scheme in ("http", "https") and parsed.host and 0 < (parsed.port or 80) < 2**16
+            host = re.fullmatch(r"[\w.:-]+", parsed.raw_host.decode())
+            valid = parsed.scheme in ("http", "https") and host and 0 < (parsed.port or 80) < 2**16
         except (httpx.InvalidURL, ValueError):
             valid = False
         if not valid:

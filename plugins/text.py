@@ -22,3 +22,8 @@ def one_line(text: str, longest: int | None = None) -> str:
 def json_line(alert: Alert) -> bytes:
     """The alert as JSON that every reader takes for one line, and that a terminal can show."""
     return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", alert.model_dump_json()).encode() + b"\n"
+
+
+def headline(alert: Alert, longest: int | None = None) -> str:
+    """The title for a subject line, while firing behind its severity: `[CRITICAL] orders: queue_depth is high`."""
+    return one_line(f"[{alert.severity.upper()}] {alert.title}" if alert.status == "firing" else alert.title, longest)

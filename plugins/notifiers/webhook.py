@@ -8,6 +8,7 @@ from urllib.parse import quote
 from pydantic import Field, field_validator
 
 from .. import Alert, Notifier, SecretStr
+from ..alert import SEVERITIES
 from ..http import Http
 from ..text import json_line
 
@@ -25,7 +26,7 @@ class Webhook(Http, Notifier):
     body: Any = None
     """A Jinja template for the JSON to send, as a group of options or as text. Default: the whole alert."""
     max_incidents: int = Field(default=1000, ge=0)
-    """Send only the first so many incidents of an alert, since many servers refuse a body over 1 MB."""
+    """Send only the worst so many incidents of an alert, since many servers refuse a body over 1 MB."""
 
     @field_validator("body")
     @classmethod
@@ -46,7 +47,9 @@ class Webhook(Http, Notifier):
         headers = {"Idempotency-Key": quote(alert.id, safe=":/"), "X-Woodward-Incidents": str(len(alert.incidents))}
         if "content-type" not in map(str.lower, self.headers):
             headers["Content-Type"] = "application/json"
-        alert = alert.model_copy(update={"incidents": alert.incidents[: self.max_incidents]})
+        if len(alert.incidents) > self.max_incidents:
+            worst = sorted(alert.incidents, key=lambda i: (i.resolved_at is not None, -SEVERITIES.index(i.severity)))
+            alert = alert.model_copy(update={"incidents": worst[: self.max_incidents]})
         body = json_line(alert) if self.body is None else self._template.render(alert)
         if self.secret:
             timestamp = str(int(self.context.now()))

@@ -13,6 +13,8 @@ HOSTILE_TEXT = (
     "{{ 7*7 }} {0} %s ${HOME} $(echo x) `echo x`; \x1b[2J\x9b2J\x00\u202e\u2028 é 🌲\r\nBcc: other@example.com\r\n"
 )
 _SHOWN = 3
+# New for each process, or a mail program would take the next test message for a repeat and hide it.
+_GROUP_KEY = f"sample-{uuid4().hex[:8]}"
 
 
 def sample_alert(
@@ -60,9 +62,9 @@ def sample_alert(
         "status": "resolved" if over else "firing",
         "kind": kind,
         "monitor": monitor,
-        "group_key": "sample",
+        "group_key": _GROUP_KEY,
         "severity": severity,
-        "title": f"{monitor}: queue_depth {'is back to normal' if over else 'is high'}{HOSTILE_TEXT * hostile}",
+        "title": f"{'Resolved: ' * (kind == 'resolved')}{monitor}: queue_depth is high{HOSTILE_TEXT * hostile}",
         "text": "\n".join(lines) or "This is a sample.",
         "labels": extra,
         "started_at": started,
