@@ -22,8 +22,13 @@ class Incidents:
         since: float | None = None,
         until: float | None = None,
         limit: int | None = None,
+        offset: int = 0,
+        words: Sequence[str] = (),
     ) -> list[Row]:
-        """Those open at some time from `since` to `until`, oldest first. With `limit`, the newest that many."""
+        """Those open at some time from `since` to `until`, oldest first, whose series' key has all the `words`.
+
+        With `limit`, the newest that many, once the newest `offset` have been passed over.
+        """
         column, query = incidents.c, select(incidents)
         if monitor is not None:
             query = query.where(column.monitor == monitor)
@@ -37,7 +42,15 @@ class Incidents:
             query = query.where(column.resolved_at.is_(None) | (column.resolved_at >= since))
         if until is not None:
             query = query.where(column.opened_at <= until)
-        return self._database.rows(query.order_by(column.opened_at.desc(), column.id.desc()).limit(limit))[::-1]
+        query = query.where(*(column.series.icontains(word, autoescape=True) for word in words))
+        query = query.order_by(column.opened_at.desc(), column.id.desc()).limit(limit).offset(offset or None)
+        return self._database.rows(query)[::-1]
+
+    def open_series(self) -> list[Row]:
+        """The `shard`, `series` and `severity` of each open incident."""
+        column = incidents.c
+        query = select(column.shard, column.series, column.severity).where(column.resolved_at.is_(None))
+        return self._database.rows(query)
 
     def starting_with(self, prefix: str) -> list[Row]:
         return self._database.rows(select(incidents).where(incidents.c.id.startswith(prefix, autoescape=True)).limit(5))
