@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from ...plugins.options import parse_duration
@@ -15,6 +15,8 @@ from ..errors import NotFoundError, UserError
 # A running agent takes a command up within a second or two, unless it is in the middle of a long poll.
 WAIT_SECONDS = 120.0
 CHECK_SECONDS = 0.1
+# Well within the times that can be printed.
+EARLIEST, LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1000, 9000))
 
 
 @dataclass
@@ -51,6 +53,11 @@ class Desk:
 
     def time(self, text: str, monitor: str | None = None, ahead: bool = False) -> float:
         """An ISO time, in the monitor's zone if it names none; `now`; or a duration, before now or `ahead` of it."""
+        if not EARLIEST <= (when := self._time(text, monitor, ahead)) <= LATEST:
+            raise UserError(f'"{text}" is too far from now; give a time between the years 1000 and 9000')
+        return when
+
+    def _time(self, text: str, monitor: str | None, ahead: bool) -> float:
         if text == "now":
             return self.clock()
         try:
