@@ -35,7 +35,9 @@ def listing(desk: Desk, monitor: str | None = None) -> list[Row]:
 def show(desk: Desk, monitor: str | None, version: int | None, shard: int | None = None) -> list[Row]:
     """A version, or the active one, with the guard's report and what each series' model expects. A row per shard."""
     found = _find(desk, monitor, version, shard)
-    return [_row(own, m) | m["report"] | {"models": _summary(desk, m)} for own, m in found]
+    return [
+        _row(own, m) | {"models": [row | {"time": iso(row["time"])} for row in _summary(desk, m)]} for own, m in found
+    ]
 
 
 def diff(desk: Desk, monitor: str | None, old: int | None, new: int | None, shard: int | None = None) -> list[Row]:
@@ -147,7 +149,7 @@ def _intact(desk: Desk, manifest: Row) -> Generator[Reader]:
 
 def _summary(desk: Desk, manifest: Row) -> list[Row]:
     with _intact(desk, manifest) as reader:
-        return [row | {"time": iso(row["time"])} for row in reader.summary()]
+        return reader.summary()
 
 
 def _row(shard: Row, manifest: Row) -> Row:
@@ -157,6 +159,7 @@ def _row(shard: Row, manifest: Row) -> Row:
         **{name: manifest[name] for name in ("format", "fingerprint")},
         **{name: iso(manifest[name]) for name in ("created_at", "data_time")},
         "active": manifest["version"] == shard["version"] and not manifest["damage"],
+        **manifest["report"],
     }
 
 
