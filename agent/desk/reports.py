@@ -1,5 +1,6 @@
 """What is watched, and what has happened."""
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -73,18 +74,26 @@ def series(desk: Desk, monitor: str | None = None, match: Mapping[str, str] | No
 
 def with_sparklines(desk: Desk, rows: Sequence[Row]) -> list[Row]:
     """Rows of `series`, each with a `sparkline` of its last readings."""
+    return [row | {"sparkline": sparkline(own)} for row, own in zip(rows, recent_values(desk, rows), strict=True)]
+
+
+def recent_values(desk: Desk, rows: Sequence[Row]) -> list[list[float]]:
+    """The last readings of each row of `series`. Only series of a like pace and age are read together."""
     shards = {(shard["monitor"], shard["number"], shard["site"] or None): shard["id"] for shard in desk.shards(None)}
-    drawn: dict[tuple[int, int], str] = {}
-    homes = [shards[row["monitor"], row["shard"], row["machine"]] for row in rows]
-    for shard in set(homes):
-        own = [row for row, home in zip(rows, homes, strict=True) if home == shard and "id" in row and row["time"]]
-        reach = (SPARKLINE + 1) * np.array([row["interval"] or 0 for row in own])
-        start = min(np.array([datetime.fromisoformat(row["time"]).timestamp() for row in own]) - reach, default=np.inf)
-        found = desk.store.history.read(shard, np.array([row["id"] for row in own], np.int64), float(start), np.inf)
-        drawn |= {(shard, r["id"]): sparkline(found.values[found.ids == r["id"]][-SPARKLINE:].tolist()) for r in own}
-    return [
-        row | {"sparkline": drawn.get((home, row.get("id", -1)), "")} for row, home in zip(rows, homes, strict=True)
-    ]
+    alike: dict[tuple[int, float, float], dict[int, tuple[float, float]]] = {}
+    for place, row in enumerate(rows):
+        if "id" in row and row["time"]:
+            end, reach = datetime.fromisoformat(row["time"]).timestamp(), (SPARKLINE + 1) * (row["interval"] or 0)
+            scale = 2.0 ** math.frexp(reach)[1]
+            shard = shards[row["monitor"], row["shard"], row["machine"]]
+            alike.setdefault((shard, scale, end // scale), {})[place] = end - reach, end
+    values: list[list[float]] = [[] for _ in rows]
+    for (shard, *_), spans in alike.items():
+        ids, (starts, ends) = np.array([rows[place]["id"] for place in spans]), zip(*spans.values(), strict=True)
+        found = desk.store.history.read(shard, ids, min(starts), max(ends))
+        for place, id in zip(spans, ids, strict=True):
+            values[place] = found.values[found.ids == id][-SPARKLINE:].tolist()
+    return values
 
 
 def incidents(
