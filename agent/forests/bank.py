@@ -25,7 +25,7 @@ N + 1 points, which its trees share. A *link* below N is an inner node; link N +
     holders   per point: how many trees hold it. For a free point, the next free one
     ranks     per tree: its sample as a heap, with the highest rank (the next to leave) first
     members   the point that each rank belongs to
-    walks, paths   scratch
+    paths     scratch
 
 Invariants. A point goes left if point[axis] <= cut. Both sides of a node hold points. A box is the smallest that
 holds the node's points. Equal points share a leaf, which links to one of the tree's own members. Free nodes are
@@ -38,7 +38,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .compiled import LANES, Native, kernel, mix, step, uniform
+from .compiled import LANES, Native, kernel, mix, prefetch, step, uniform
 from .cut_scores import codisp, trace
 from .cut_trees import delete, insert, query_row
 
@@ -46,14 +46,16 @@ from .cut_trees import delete, insert, query_row
 LIMITS = {np.dtype(np.float32): 1e30, np.dtype(np.float64): 1e300}
 # A point's weight falls by e in this many samples' worth of updates, unless `decay` says otherwise.
 MEMORY = 10
-# A pair of cache lines, which processors fetch together.
-_ALIGNMENT = 128
+_LINE = 64
+# Processors fetch cache lines in pairs.
+_ALIGNMENT = 2 * _LINE
+# Beyond this many items, fetching a whole tree costs more than the few levels that are walked.
+_MOST_FETCHED = 256
 
 _HEAD = np.dtype(
     [("key", "u8"), ("seen", "i8"), ("decay", "f8"), ("limit", "f8"), ("dimensions", "i4"), ("free", "i4")]
 )
 _TREE = np.dtype([("root", "u4"), ("size", "u4"), ("free", "u4")])
-_WALK = np.dtype([("link", "u4"), ("mass", "u4"), ("best", "f8"), ("chance", "f8")])
 
 
 class Bank(NamedTuple):
@@ -66,7 +68,6 @@ class Bank(NamedTuple):
     holders: NDArray[Native]
     ranks: NDArray[Native]
     members: NDArray[Native]
-    walks: NDArray[Native]
     paths: NDArray[Native]
 
 
@@ -93,7 +94,6 @@ def new_bank(
         holders=np.zeros((forests, inner + 1), link),
         ranks=np.zeros((forests, trees, sample_size)),
         members=np.zeros((forests, trees, sample_size), link),
-        walks=np.zeros((forests, trees), _WALK),
         paths=np.zeros((forests, sample_size), link),
     )
     bank.heads["decay"] = 1 / (MEMORY * sample_size) if decay is None else decay
@@ -207,6 +207,12 @@ def rank(head: Native, serial: Native, draw: float) -> float:
 
 
 @step
+def _log_or_less(x: float) -> float:
+    """A float's bits, read as an integer, follow its logarithm from below to within 0.06."""
+    return (np.float64(x).view(np.int64) * 2.0**-52 - 1023.001) * math.log(2)
+
+
+@step
 def learn(bank: Bank, forest: int, first_time: float, last_time: float) -> None:
     """Offer the query to every tree."""
     head, rows, capacity = bank.heads[forest], bank.rows[forest], bank.ranks.shape[2]
@@ -219,12 +225,20 @@ def learn(bank: Bank, forest: int, first_time: float, last_time: float) -> None:
     for axis in range(rows.shape[1]):
         rows[2 * bank.nodes.shape[1] + point, axis] = rows[query_row(bank), axis]
     for tree in range(bank.trees.shape[1]):
+        prefetch(bank.ranks[forest], tree * capacity)
+    for tree in range(bank.trees.shape[1]):
         state, ranks, members = bank.trees[forest, tree], bank.ranks[forest, tree], bank.members[forest, tree]
         key = tree_key(head, serial, tree)
-        own = rank(head, serial, uniform(key, 0))
+        draw = uniform(key, 0)
+        if state["size"] == capacity and _log_or_less(draw) - head["decay"] * serial > ranks[0]:
+            continue  # nine in ten end here, without the two logarithms
+        own = rank(head, serial, draw)
         if state["size"] < capacity:
             sift_up(ranks, members, state["size"], own, point)
         elif own < ranks[0]:
+            _fetch(bank.nodes[forest, tree * capacity : (tree + 1) * capacity])
+            _fetch(ranks)
+            _fetch(members)
             _evict(bank, forest, tree, members[0])
             _sift_down(ranks, members, own, point)
         else:
@@ -232,6 +246,13 @@ def learn(bank: Bank, forest: int, first_time: float, last_time: float) -> None:
         insert(bank, forest, tree, point, key)
         bank.holders[forest, point] += 1
     _release(bank, forest, point)
+
+
+@step
+def _fetch(array: Native) -> None:
+    """Ask for an array's cache lines at once. In a bank too big for the cache, a walk would wait for each in turn."""
+    for index in range(0, min(len(array), _MOST_FETCHED), _LINE // array.itemsize):
+        prefetch(array, index)
 
 
 @step

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 # Differences and their sums must stay finite.
 LIMIT = 1e300
+_FLOAT64 = np.dtype(np.float64)
 
 
 def whole(name: str, value: int, least: int = 1, most: float = np.inf) -> int:
@@ -34,7 +35,7 @@ def seed_bits(seed: int) -> int:
 
 
 def numbers(name: str, values: ArrayLike | None) -> Floats:
-    """A float64 copy. Kernels then see one array type, and nobody else can change it under them."""
+    """A float64 copy. Kernels then see one type of array, and compile once."""
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "fiubO":
@@ -49,6 +50,13 @@ def numbers(name: str, values: ArrayLike | None) -> Floats:
 
 def rows(values: ArrayLike, dimensions: int | None) -> Floats:
     """X as (n, dimensions). A flat X is n values if there is one dimension, and otherwise one point."""
+    if (
+        type(values) is np.ndarray and values.dtype is _FLOAT64 and values.size and values.flags.carray
+    ):  # no copy needed
+        if values.ndim == 2 and dimensions in (values.shape[1], None):
+            return values
+        if values.shape == (dimensions,):
+            return values[None]
     X = numbers("X", values)
     if X.size == 0:
         raise ValueError(f"X is empty, with shape {X.shape}; give at least one point")
@@ -71,7 +79,7 @@ def line(name: str, values: ArrayLike) -> Floats:
 
 
 def finite(name: str, array: Floats, limit: float = LIMIT) -> Floats:
-    if not (np.abs(array) <= limit).all():
+    if array.size and not -limit <= array.min() <= array.max() <= limit:
         reject(name, array, limit)
     return array
 

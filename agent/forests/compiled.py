@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import njit
+from numba import njit, typeof
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_jitable, register_model
 
@@ -33,6 +33,11 @@ def step(function: Function) -> Function:
 def summing(function: Function) -> Function:
     """A `step` whose sums may be reordered into vectors."""
     return cast(Function, cast(Any, register_jitable)(fastmath={"reassoc"}, **_OPTIONS)(function))
+
+
+def entry(function: Function, *arguments: Native) -> Function:
+    """A kernel compiled for arguments of just these types. Calls skip the microsecond that finding the types takes."""
+    return cast(Any, function).compile(tuple(map(typeof, arguments)))
 
 
 def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -119,15 +124,21 @@ def prefetch(_: Native, array: Native, offset: Native) -> Native:
 
 
 @_instruction
-def scratch(_: Native, size: Native) -> Native:
-    """Room on the stack for a constant number of uint32, until the calling function returns."""
+def scratch(_: Native, dtype: Native, size: Native) -> Native:
+    """An array of constant size on the stack. It lasts until the calling function returns."""
     if not isinstance(size, types.IntegerLiteral):
         return None
 
     def emit(context: Native, builder: Native, signature: Native, args: Native) -> Native:
-        return cgutils.alloca_once(builder, cgutils.int32_t, size=size.literal_value)
+        item = context.get_data_type(dtype.dtype)
+        room = cgutils.alloca_once(builder, item, size=size.literal_value)
+        room.align = 64
+        array = context.make_array(signature.return_type)(context, builder)
+        length, stride = cgutils.intp_t(size.literal_value), cgutils.intp_t(context.get_abi_sizeof(item))
+        context.populate_array(array, data=room, shape=[length], strides=[stride], itemsize=stride, meminfo=None)
+        return array._getvalue()
 
-    return types.CPointer(types.uint32)(size), emit
+    return types.Array(dtype.dtype, 1, "C")(dtype, size), emit
 
 
 def _lanewise(operation: Callable[[Native, Native, Native], Native]) -> Callable[..., Any]:
@@ -140,7 +151,7 @@ def _lanewise(operation: Callable[[Native, Native, Native], Native]) -> Callable
 plus = _lanewise(lambda builder, a, b: builder.fadd(a, b))
 minus = _lanewise(lambda builder, a, b: builder.fsub(a, b))
 least = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-most = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+larger = most = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 @_instruction

@@ -3,8 +3,6 @@
 Both leave the tree distributed as one built afresh (Guha et al. 2016, Lemmas 4 and 6).
 """
 
-import math
-
 import numpy as np
 
 from .compiled import LANES, Native, choose, least, load, minus, most, plus, step, store, totals, uniform
@@ -88,7 +86,7 @@ def place_cut(node: Native, axis: int, low: float, high: float, draw: float) -> 
     """Cut uniformly in [low, high), whatever the rounding."""
     cut = low + draw * (high - low)
     unit = np.int64(np.float64(high - low).view(np.int64) & _EXPONENT_BITS).view(np.float64) / _CUT_PLACES
-    node["axis"], node["cut"] = axis, math.copysign(np.floor(cut / unit) * unit, cut) if unit > 0 else cut
+    node["axis"], node["cut"] = axis, np.floor(cut / unit) * unit if unit > 0 else cut
     if not low <= node["cut"] < high:
         node["cut"] = low
 
@@ -122,9 +120,10 @@ def insert(bank: Native, forest: int, tree: int, point: Native, key: Native) -> 
                 return
             break
         draws += 1
-        if uniform(key, draws) * (gap + sides) < gap:
-            break
-        enclose(rows, inner, link, link, leaf)
+        if gap > 0:
+            if uniform(key, draws) * (gap + sides) < gap:
+                break
+            enclose(rows, inner, link, link, leaf)
         node, parent = nodes[link], link
         link, mass = descend(node, mass, rows[row])
         node["left_mass"] += link == node["left"]
@@ -169,3 +168,5 @@ def delete(bank: Native, forest: int, tree: int, point: Native) -> None:
         for level in range(depth - 2, -1, -1):
             node = nodes[path[level]]
             enclose(rows, inner, path[level] + 0, node["left"] + 0, node["right"] + 0)
+            if measure(rows, 2 * path[level], 2 * path[level] + 1, row)[0] == 0:
+                break  # the box has not shrunk, so neither have those above

@@ -1,14 +1,16 @@
 """The isolation forest (Liu, Ting and Zhou 2008), as Pelletier (2024) defines it."""
 
-from typing import Self
+from functools import cache
+from typing import NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import checks
 from .checks import Floats
+from .compiled import Native, entry
 from .isolation_trees import Grove, fit, new_grove
-from .isolation_walks import added_heights, mean_heights, tree_heights
+from .isolation_walks import added_heights, block_room, mean_heights, tree_heights
 from .sums import average_height
 
 # Node numbers are 32 bits wide, and there are two for each point in each tree.
@@ -43,44 +45,52 @@ class IsolationForest:
 
     def score(self, X: ArrayLike) -> Floats:
         """2 ** (-h / c(n)), from 0 to 1 and higher for anomalies. h counts repeats, and n is the subsample's size."""
-        grove, usual, X = self._read(X)
-        heights = _mean_heights(grove, X, True)
-        if usual == 0:  # one point says nothing either way
-            return np.full(len(X), 0.5)
-        return np.exp2(heights * (-1 / usual))
+        grove, usual = self._fitted or _unfitted()
+        if usual == 0:  # a sample of one point says nothing either way
+            return np.full(len(self.heights(X)), 0.5)
+        return _means(grove, checks.rows(X, grove.points.shape[1]), 1, -1 / usual)
 
     def heights(self, X: ArrayLike, repeats: bool = False) -> Floats:
         """Mean heights. Equal points count once (Remark 1), or with `repeats` add c(their number)."""
-        grove, _, X = self._read(X)
-        return _mean_heights(grove, X, bool(repeats))
+        grove, _ = self._fitted or _unfitted()
+        return _means(grove, checks.rows(X, grove.points.shape[1]), int(bool(repeats)), 0.0)
 
     def tree_heights(self, X: ArrayLike, repeats: bool = False) -> Floats:
         """The height in each tree, with shape (n, trees)."""
-        grove, _, X = self._read(X)
+        grove, X = self._read(X)
         heights = np.empty((len(X), len(grove.depths)))
-        tree_heights(grove, checks.finite("X", X), int(bool(repeats)), heights)
+        tree_heights(grove, X, int(bool(repeats)), heights)
         return heights
 
     def heights_if_added(self, X: ArrayLike, repeats: bool = False) -> Floats:
         """The mean height of each row in trees grown with it, which keeps falling outside the sample's range."""
-        grove, _, X = self._read(X)
+        grove, X = self._read(X)
         heights = np.empty(len(X))
-        added_heights(grove, checks.finite("X", X), bool(repeats), heights)
+        added_heights(grove, X, bool(repeats), heights)
         return heights
 
-    def _read(self, X: ArrayLike) -> tuple[Grove, float, Floats]:
-        if self._fitted is None:
-            raise ValueError("the forest has no trees yet; call fit(X) first")
-        grove, usual = self._fitted
-        return grove, usual, checks.rows(X, grove.points.shape[1])
+    def _read(self, X: ArrayLike) -> tuple[Grove, Floats]:
+        grove, _ = self._fitted or _unfitted()
+        return grove, checks.finite("X", checks.rows(X, grove.points.shape[1]))
 
 
-def _mean_heights(grove: Grove, X: Floats, repeats: bool) -> Floats:
-    if X.shape[1] == 1 and len(X) > grove.nodes.size:
+def _unfitted() -> NoReturn:
+    raise ValueError("the forest has no trees yet; call fit(X) first")
+
+
+@cache
+def _walk() -> Native:
+    return entry(mean_heights, new_grove(1, 1, 1), np.empty((0, 0)), 0, 0.0, block_room(np.empty((1, 1))), np.empty(0))
+
+
+def _means(grove: Grove, X: Floats, repeats: int, scale: float) -> Floats:
+    if len(X) > grove.nodes.size and X.shape[1] == 1:
         # The forest is a step function with fewer steps than X has rows: walk each step once and look the rows up.
-        cuts = np.unique(np.minimum(grove.nodes["cut"][np.arange(grove.nodes.shape[1]) < grove.sizes[:, None]], 1e300))
-        return _mean_heights(grove, cuts[:, None].copy(), repeats)[np.searchsorted(cuts, checks.finite("X", X)[:, 0])]
-    heights = np.empty(len(X))
-    if not mean_heights(grove.nodes, grove.heights[int(repeats)], grove.depths, X, heights):
+        ordinals = np.unique(grove.cuts[np.arange(grove.cuts.shape[1]) < grove.sizes[:, None]])
+        cuts = np.minimum(np.where(ordinals >> 63, ordinals ^ (1 << 63), ~ordinals).view(np.float64), checks.LIMIT)
+        steps = np.searchsorted(cuts, checks.finite("X", X)[:, 0])
+        return _means(grove, cuts[:, None], repeats, scale)[steps]
+    means = np.empty(len(X))
+    if not _walk()(grove, X, repeats, scale, block_room(X), means):
         checks.reject("X", X)
-    return heights
+    return means

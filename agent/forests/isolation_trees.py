@@ -6,13 +6,14 @@
 
 A grove can be fitted again and again. Layout, with the tree as first axis:
 
-    nodes     cut, axis and left child; the right child follows the left. Node 0 is the root. A leaf is its own left
+    nodes     axis and left child; the right child follows the left. Node 0 is the root. A leaf is its own left
               child, with an infinite cut, so a walk can go on for any number of levels without a test
+    cuts      per node: its cut as `ordinal`, since integers load and compare faster
     cells     per node: its depth, its points as the range start:end of `order`, and their range on the cut's axis
     heights   per node, for leaves: [0] with equal points counted once (Remark 1), [1] with c(their number) added.
               A leaf at the height limit adds c(size) in both
     order     the tree's subsample, as rows of `points`
-    points    the subsamples' points, shared by the trees
+    points    X if there is room for it, and otherwise each tree's subsample in turn
     depths    the tree's greatest depth
     sizes     the tree's number of nodes
     picks     scratch for drawing a subsample
@@ -28,12 +29,13 @@ from numpy.typing import NDArray
 from .compiled import Native, choose, kernel, mix, step, uniform
 from .sums import c
 
-_NODE = np.dtype([("cut", "f8"), ("axis", "u4"), ("left", "u4")])
+_NODE = np.dtype([("axis", "u4"), ("left", "u4")])
 _CELL = np.dtype([("low", "f8"), ("high", "f8"), ("start", "u4"), ("end", "u4"), ("depth", "u4")], align=True)
 
 
 class Grove(NamedTuple):
     nodes: NDArray[Native]
+    cuts: NDArray[Native]
     cells: NDArray[Native]
     heights: NDArray[Native]
     order: NDArray[Native]
@@ -48,6 +50,7 @@ def new_grove(trees: int, sample_size: int, dimensions: int) -> Grove:
     nodes = 2 * sample_size - 1
     return Grove(
         nodes=np.empty((trees, nodes), _NODE),
+        cuts=np.empty((trees, nodes), np.uint64),
         cells=np.empty((trees, nodes), _CELL),
         heights=np.empty((2, trees, nodes)),
         order=np.empty((trees, sample_size), np.uint32),
@@ -62,6 +65,9 @@ def new_grove(trees: int, sample_size: int, dimensions: int) -> Grove:
 def fit(grove: Grove, X: NDArray[Native], seed: Native, height_limit: int) -> None:
     """Grow each tree on its own subsample. A limit of `sample_size` or more grows the trees fully."""
     size = min(len(X), grove.order.shape[1])
+    if len(X) <= len(grove.points):
+        for row in range(len(X)):
+            _keep(grove, row, X, row)
     for tree in range(len(grove.depths)):
         key = mix(mix(seed, 0), tree)
         _subsample(grove, tree, X, size, mix(key, 0))
@@ -84,9 +90,18 @@ def _subsample(grove: Grove, tree: int, X: Native, size: int, key: Native) -> No
             else:
                 slot = (slot + 1) & mask
         picks[slot] = row
-        grove.order[tree, index] = tree * size + index
-        for axis in range(X.shape[1]):
-            grove.points[tree * size + index, axis] = X[row, axis]
+        if len(X) <= len(grove.points):
+            grove.order[tree, index] = row
+        else:
+            grove.order[tree, index] = tree * size + index
+            _keep(grove, tree * size + index, X, row)
+
+
+@step
+def _keep(grove: Grove, place: int, X: Native, row: int) -> None:
+    kept, point = grove.points[place], X[row]
+    for axis in range(len(kept)):
+        kept[axis] = point[axis]
 
 
 @step
@@ -134,7 +149,7 @@ def _grow(grove: Grove, tree: int, size: int, height_limit: int, key: Native) ->
                 axis = _varying_axis(points, members, mix(key, 3 * index + 1))
                 low, high = _range(points, members, axis)
         if axis < 0 or depth >= height_limit:
-            node["cut"], node["axis"], node["left"] = np.inf, 0, index
+            grove.cuts[tree, index], node["axis"], node["left"] = ordinal(np.inf), 0, index
             rest = c(end - start)
             grove.heights[0, tree, index] = depth + choose(axis < 0, 0.0, rest)
             grove.heights[1, tree, index] = depth + rest
@@ -142,7 +157,7 @@ def _grow(grove: Grove, tree: int, size: int, height_limit: int, key: Native) ->
         else:
             cut = low + uniform(key, 3 * index + 2) * (high - low)
             cut = choose(cut < high, cut, low)
-            node["cut"], node["axis"], node["left"] = cut, axis, count
+            grove.cuts[tree, index], node["axis"], node["left"] = ordinal(cut), axis, count
             cell["low"], cell["high"] = low, high
             middle = start + partition(points, members, axis, cut)
             left, right = cells[count], cells[count + 1]
@@ -165,15 +180,23 @@ def partition(points: Native, members: Native, axis: Native, cut: Native) -> int
 
 
 @step
-def child(node: Native, point: Native) -> Native:
-    return np.uint32(node["left"] + (point[node["axis"]] > node["cut"]))
+def ordinal(value: float) -> Native:
+    """An unsigned integer that sorts as the float does."""
+    bits = np.float64(value + 0.0).view(np.int64)
+    return np.uint64(bits ^ (bits >> 63)) ^ (np.uint64(bits >= 0) << np.uint64(63))
+
+
+@step
+def _child(grove: Grove, tree: int, index: Native, point: Native) -> Native:
+    node = grove.nodes[tree, index]
+    return np.uint32(node["left"] + (ordinal(point[node["axis"]]) > grove.cuts[tree, index]))
 
 
 @step
 def leaf(grove: Grove, tree: int, point: Native) -> Native:
     index = np.uint32(0)
     for _ in range(grove.depths[tree]):
-        index = child(grove.nodes[tree, index], point)
+        index = _child(grove, tree, index, point)
     return index
 
 
@@ -219,4 +242,4 @@ def added_height(grove: Grove, tree: int, point: Native, repeats: bool) -> float
         total += chance
         value, low, high = point[node["axis"]], cell["low"], cell["high"]
         chance *= varying / (varying + apart) * ((high - low) / (max(high, value) - min(low, value)))
-        index = child(node, point)
+        index = _child(grove, tree, index, point)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import archive, checks, packing, streams
 from .bank import LIMITS, Bank, forget, new_bank, reset
 from .checks import Floats
-from .compiled import Native
+from .compiled import Native, entry
 
 _NOTHING = np.empty(0)
 _ONLY = np.empty(0, np.int64)
@@ -52,6 +52,7 @@ class _Forests:
         self._bank, self._windows, self._lock = bank, windows, threading.Lock()
         self._values = int(bank.heads["dimensions"][0])
         self._dimensions = self._values // self.shingle
+        self._kernel = entry(streams.run, bank, windows, np.empty((0, 0)), _ONLY, _NOTHING, _NOTHING, True)
 
     @property
     def dimensions(self) -> int:
@@ -76,7 +77,7 @@ class _Forests:
     def _run(self, X: Floats, forests: Native, times: ArrayLike | None, scores: Floats, learns: bool) -> Floats:
         stamps = _NOTHING if times is None else _times(times, len(X))
         with self._lock:
-            if not streams.run(self._bank, self._windows, X, forests, stamps, scores, learns):
+            if not self._kernel(self._bank, self._windows, X, forests, stamps, scores, learns):
                 checks.reject("X", X, LIMITS[self._bank.rows.dtype])
         return scores
 
