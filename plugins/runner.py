@@ -127,7 +127,7 @@ class SourceRunner(Runner[Source]):
                     raise
                 if page is None:
                     return
-                seconds = self.plugin.context.time_left
+                seconds, poll.unreceived = self.plugin.context.time_left, None
                 yield self._scrubbed(page)
         finally:
             if self._call is not None and self._call.done():
@@ -151,6 +151,8 @@ class _Poll:
         self._source, self._cursor, self._page_items, self._overdue = source, cursor, page_items, overdue
         self._builder = PageBuilder(source.context)
         self._safe: tuple[tuple[int, int], str, bool] | None = None
+        self.unreceived: Page | None = None
+        """The page on its way to the caller, which a deadline that falls just then must not lose."""
         self._abandoned = False
         self._lock = threading.Lock()
 
@@ -172,9 +174,7 @@ class _Poll:
                 live = False
                 if self._safe is not None and self._safe[2] != bool(item.history):
                     yield from self._checkpointed()
-                text, history = _frozen(item.cursor), bool(item.history)
-                with self._lock:
-                    self._safe = None if self._abandoned else (builder.mark(), text, history)
+                self._mark(_frozen(item.cursor), bool(item.history))
                 if self._source.finite:
                     context.deadline = time.monotonic() + self._source.timeout
                 if builder.size >= self._page_items or time.monotonic() > page_due:
@@ -188,13 +188,18 @@ class _Poll:
             if time.monotonic() > context.deadline:
                 raise RetryableError(f"kept yielding: {self._overdue}")
         if live:
-            self._safe = builder.mark(), "null", False
+            self._mark("null", False)
         yield from self._checkpointed()
+
+    def _mark(self, cursor: str, history: bool) -> None:
+        with self._lock:
+            if not self._abandoned:
+                self._safe = self._builder.mark(), cursor, history
 
     def abandon(self) -> Page | None:
         """Stop listening to the source, and return what it had checkpointed."""
         self._abandoned = True
-        return next(self._checkpointed(), None)
+        return next(self._checkpointed(), None) or self.unreceived
 
     def _items(self) -> Iterator[object]:
         items = self._source.poll(json.loads(_frozen(self._cursor)))
@@ -206,9 +211,10 @@ class _Poll:
     def _checkpointed(self) -> Iterator[Page]:
         with self._lock:
             safe, self._safe = self._safe, None
-            page = safe and self._builder.take(safe[0], json.loads(safe[1]), safe[2])
-        if page:
-            yield page
+            if safe is None:
+                return
+            page = self.unreceived = self._builder.take(safe[0], json.loads(safe[1]), safe[2])
+        yield page
 
 
 def _refuse_async(result: object, method: str) -> None:
