@@ -27,7 +27,7 @@ def parse_duration(value: object) -> float:
 def format_duration(seconds: float) -> str:
     """The two largest units of a duration, in the form that `parse_duration` reads."""
     if seconds < 60:
-        return f"{seconds:.3g}s"
+        return f"{round(seconds, 4):.3g}s"
     left, terms = round(seconds), []
     for unit in "dhms":
         count, left = divmod(left, int(_SECONDS[unit]))

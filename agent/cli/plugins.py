@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .common import config_option
 from .output import emit, format_option
 
 if TYPE_CHECKING:
     from ...plugins.discovery import Catalog, Found, Kind
-
-config_option = click.option(
-    "-c", "--config", type=click.Path(path_type=Path), metavar="FILE", help="A config file, for its `plugin_dirs`."
-)
 
 
 class _ListsByDefault(click.Group):
@@ -34,18 +31,18 @@ def plugins() -> None:
 @click.argument("name", required=False)
 @config_option
 @format_option
-def list_plugins(name: str | None, config: Path | None, format: str) -> None:
+def list_plugins(name: str | None, config_path: Path, format: str) -> None:
     """List every plugin with its origin, or show the options of NAME."""
     from ...plugins.discovery import Catalog
     from ..config.mistakes import did_you_mean
 
-    catalog = Catalog(_folders(config))
+    catalog = Catalog(_folders(config_path))
     for problem in catalog.broken:
         click.echo(problem, err=True)
     rows = [_row(catalog, found) for found in catalog if name in (None, found.name)]
     if name and not rows:
         hint = did_you_mean(name, list({found.name for found in catalog}))
-        raise click.ClickException(f'no plugin is named "{name}"; {hint}{"" if config else " (-c FILE adds your own)"}')
+        raise click.ClickException(f'no plugin is named "{name}"; {hint} (-c FILE adds its `plugin_dirs`)')
     if name is None or format == "jsonl":
         about = {"about": lambda row: row["error"] or row["summary"]}
         emit(rows, format, {"kind": "kind", "name": "name", "origin": "origin", **about})
@@ -68,13 +65,13 @@ def list_plugins(name: str | None, config: Path | None, format: str) -> None:
     type=click.Path(path_type=Path, file_okay=False),
     help="Where to write. Default: the config's first `plugin_dirs`, or ./my_plugins.",
 )
-def new(kind: "Kind", name: str, config: Path | None, folder: Path | None) -> None:
+def new(kind: "Kind", name: str, config_path: Path, folder: Path | None) -> None:
     """Write a working source or notifier called NAME, and its test. Nothing is overwritten."""
     from ...plugins import PermanentError
     from ...plugins.scaffold import write_plugin
 
-    known = _folders(config)
-    folder = folder or next(iter(known), config.parent / "my_plugins" if config else Path("my_plugins"))
+    known = _folders(config_path)
+    folder = folder or next(iter(known), Path("my_plugins"))
     try:
         plugin, test = write_plugin(kind, name, folder)
     except PermanentError as error:
@@ -88,11 +85,18 @@ def new(kind: "Kind", name: str, config: Path | None, folder: Path | None) -> No
         click.echo(f'    notifiers:\n      {plugin.stem}: {{type: {plugin.stem}, url: "${{CHAT_URL}}"}}')
 
 
-def _folders(config: Path | None) -> list[Path]:
-    from ..config import load_config
+def _folders(config_path: Path) -> list[Path]:
+    from ..config import ConfigError, load_config
 
-    # Without its plugins, since this is where people look when a plugin's options are wrong.
-    return load_config(config, plugins=False).file.plugin_dirs if config else []
+    try:
+        # Without its plugins, since this is where people look when a plugin's options are wrong.
+        return load_config(config_path, plugins=False).file.plugin_dirs
+    except ConfigError as error:
+        if click.get_current_context().get_parameter_source("config_path") != click.core.ParameterSource.DEFAULT:
+            raise
+        if config_path.exists():
+            click.echo(f"Left out the `plugin_dirs` of {config_path}: {error}", err=True)
+        return []
 
 
 def _row(catalog: "Catalog", found: "Found") -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Alerts for a program of your own."""
 
 import os
+import re
 import shlex
 from typing import Any
 
@@ -12,8 +13,7 @@ from ..text import json_line, one_line
 
 # The output is not used. The limit only stops a program that writes without end.
 MOST_OUTPUT_BYTES = 16 * 2**20
-# The agent's environment holds every other plugin's secrets, so a program gets only the ordinary part.
-INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR")
+_SHELL_SYNTAX = re.compile(r"[|&;<>$`]")
 _FIELDS = ("id", "status", "kind", "severity", "monitor", "group_key", "title", "url")
 
 
@@ -23,15 +23,17 @@ class Command(Notifier):
     command: list[str] = Field(min_length=1)
     """The program and its arguments, as a list or as one line. No shell runs it. It starts in the config's folder."""
     env: dict[str, SecretStr] = Field(default={})
-    """Environment variables for the program, which inherits only `PATH`, `HOME` and the like."""
+    """Variables to add to the agent's environment."""
 
     @field_validator("command", mode="before")
     @classmethod
     def _split(cls, command: Any) -> Any:
+        if isinstance(command, str) and _SHELL_SYNTAX.search(command):
+            raise ValueError('no shell is used; write a list, such as [sh, -c, "jq -r .title | wall"]')
         return shlex.split(command) if isinstance(command, str) else command
 
     def send(self, alert: Alert) -> None:
-        env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        env = dict(os.environ)
         env |= {f"WOODWARD_{name.upper()}": one_line(getattr(alert, name) or "", 2000) for name in _FIELDS}
         env |= {name: value.get_secret_value() for name, value in self.env.items()}
         seconds, folder = min(self.context.time_left, self.timeout), self.context.folder

@@ -98,7 +98,7 @@ def test_tls_from_the_start_and_a_password_beyond_ascii(email, tls):
 
 
 def test_a_server_that_never_greets_is_given_up_on():
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(RetryableError, match="timed out|not finish"):
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(RetryableError, match=r"timed out|not finish"):
         send(Email(**OPTIONS, port=silent.getsockname()[1], timeout=0.1))
 
 

@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pydantic import ValidationError
 from structlog.testing import capture_logs
 
 from woodward.plugins import Alert, Context, PermanentError, RetryableError
@@ -99,8 +100,7 @@ def test_command_passes_the_kit():
     check_notifier(shell("cat", env=env), failing=failing)
 
 
-def test_command_gets_the_alert_on_stdin_and_none_of_the_agents_secrets(tmp_path, monkeypatch):
-    monkeypatch.setenv("DATABASE_PASSWORD", "of-another-plugin")
+def test_command_gets_the_alert_on_stdin_and_its_main_fields_as_variables(tmp_path):
     notifier, alert = shell("cat > in; env -0 > env", env={"ROOM": "ops"}), sample_alert(hostile=True, incidents=500)
     notifier.context = Context(folder=tmp_path)
     send(notifier, alert)
@@ -108,14 +108,15 @@ def test_command_gets_the_alert_on_stdin_and_none_of_the_agents_secrets(tmp_path
     env = dict(pair.split("=", 1) for pair in (tmp_path / "env").read_text().split("\0") if pair)
     assert (env["ROOM"], env["WOODWARD_STATUS"], env["PATH"]) == ("ops", "firing", os.environ["PATH"])
     assert "$(echo x) `echo x`" in env["WOODWARD_TITLE"]
-    assert "DATABASE_PASSWORD" not in env
 
 
-def test_command_as_one_line_is_split_but_not_expanded(tmp_path):
-    notifier = Command(command="touch 'a b' $HOME;x")
+def test_command_as_one_line_is_split_but_no_shell_reads_it(tmp_path):
+    notifier = Command(command="touch 'a b' *")
     notifier.context = Context(folder=tmp_path)
     send(notifier)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["$HOME;x", "a b"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["*", "a b"]
+    with pytest.raises(ValidationError, match="no shell is used; write a list"):
+        Command(command="cat > alerts")
 
 
 @pytest.mark.parametrize(
