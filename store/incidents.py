@@ -1,50 +1,42 @@
 """Incidents, acknowledgements and silences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TypedDict, Unpack
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from .database import Database, Row, in_batches
 from .schema import incidents, outbox, silences
+
+
+class Filters(TypedDict, total=False):
+    """None is the same as leaving one out."""
+
+    monitor: str | None
+    shard: int | None
+    series: Sequence[str] | None
+    words: Sequence[str]
+    """All in the series' key."""
+    only_open: bool
+    since: float | None
+    """With `until`: open at some time between the two."""
+    until: float | None
+    opened_since: float | None
 
 
 class Incidents:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def find(
-        self,
-        *,
-        monitor: str | None = None,
-        shard: int | None = None,
-        series: Sequence[str] | None = None,
-        only_open: bool = False,
-        since: float | None = None,
-        until: float | None = None,
-        limit: int | None = None,
-        offset: int = 0,
-        words: Sequence[str] = (),
-    ) -> list[Row]:
-        """Those open at some time from `since` to `until`, oldest first, whose series' key has all the `words`.
+    def find(self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[Filters]) -> list[Row]:
+        """Oldest first. With `limit`, the newest that many, once the newest `offset` have been passed over."""
+        query = select(incidents).where(*_conditions(filters))
+        query = query.order_by(incidents.c.opened_at.desc(), incidents.c.id.desc())
+        return self._database.rows(query.limit(limit).offset(offset or None))[::-1]
 
-        With `limit`, the newest that many, once the newest `offset` have been passed over.
-        """
-        column, query = incidents.c, select(incidents)
-        if monitor is not None:
-            query = query.where(column.monitor == monitor)
-        if shard is not None:
-            query = query.where(column.shard == shard)
-        if series is not None:
-            query = query.where(column.series.in_(series))
-        if only_open:
-            query = query.where(column.resolved_at.is_(None))
-        if since is not None:
-            query = query.where(column.resolved_at.is_(None) | (column.resolved_at >= since))
-        if until is not None:
-            query = query.where(column.opened_at <= until)
-        query = query.where(*(column.series.icontains(word, autoescape=True) for word in words))
-        query = query.order_by(column.opened_at.desc(), column.id.desc()).limit(limit).offset(offset or None)
-        return self._database.rows(query)[::-1]
+    def count(self, **filters: Unpack[Filters]) -> int:
+        query = select(func.count().label("count")).select_from(incidents).where(*_conditions(filters))
+        return self._database.rows(query)[0]["count"]
 
     def open_series(self) -> list[Row]:
         """The `shard`, `series` and `severity` of each open incident."""
@@ -86,3 +78,22 @@ class Incidents:
             connection.execute(delete(outbox).where(outbox.c.incident.in_(select(incidents.c.id).where(old))))
             connection.execute(delete(incidents).where(old))
             connection.execute(delete(silences).where(silences.c.ends_at < before))
+
+
+def _conditions(filters: Filters) -> Iterator[ColumnElement[bool]]:
+    column = incidents.c
+    if (monitor := filters.get("monitor")) is not None:
+        yield column.monitor == monitor
+    if (shard := filters.get("shard")) is not None:
+        yield column.shard == shard
+    if (series := filters.get("series")) is not None:
+        yield column.series.in_(series)
+    yield from (column.series.icontains(word, autoescape=True) for word in filters.get("words", ()))
+    if filters.get("only_open"):
+        yield column.resolved_at.is_(None)
+    if (since := filters.get("since")) is not None:
+        yield column.resolved_at.is_(None) | (column.resolved_at >= since)
+    if (until := filters.get("until")) is not None:
+        yield column.opened_at <= until
+    if (opened_since := filters.get("opened_since")) is not None:
+        yield column.opened_at >= opened_since
