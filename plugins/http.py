@@ -74,7 +74,7 @@ class Http(Plugin):
     """A second base class for a plugin that speaks HTTP: `class Orders(Http, Source)`."""
 
     url: SecretStr
-    """Kept secret, since URLs often hold tokens."""
+    """The address to call. It is kept secret, since URLs often hold tokens."""
     headers: dict[str, SecretStr] = Field(default={})
     """Sent with every request."""
     bearer_token: SecretStr | None = None

@@ -6,6 +6,7 @@ import hashlib
 import smtplib
 from email.message import EmailMessage
 from email.utils import formataddr, getaddresses, parseaddr
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
@@ -17,6 +18,7 @@ from ..text import headline, one_line, plain
 PORTS = {"starttls": 587, "tls": 465, "none": 25}
 LONGEST_SUBJECT = 200
 LONGEST_TEXT = 50_000
+REMEMBERED_ALERTS = 1000
 
 
 class Email(Notifier):
@@ -39,8 +41,10 @@ class Email(Notifier):
     tls: Tls = Field(default_factory=Tls)
     """`ca_file`, `cert_file`, `key_file` and `verify`."""
 
-    _reached: tuple[str, frozenset[str]] = ("", frozenset())
-    """The last alert's id and the recipients who have it, so that a retry for one does not go to all."""
+    @cached_property
+    def _reached(self) -> dict[str, set[str]]:
+        """By alert, the recipients who have it while others do not, so that a retry for one does not go to all."""
+        return {}
 
     @field_validator("to", mode="before")
     @classmethod
@@ -69,9 +73,8 @@ class Email(Notifier):
         return self
 
     def send(self, alert: Alert) -> None:
-        reached = self._reached[1] if self._reached[0] == alert.id else frozenset()
-        everyone = [parseaddr(address)[1] for address in self.to]
-        recipients = [address for address in everyone if address not in reached] or everyone
+        reached = self._reached.get(alert.id, set())
+        recipients = [address for _, address in map(parseaddr, self.to) if address not in reached]
         server = f"{self.host}:{self.port or PORTS[self.security]}"
         try:
             refused = self._transmit(self._message(alert), recipients)
@@ -84,10 +87,13 @@ class Email(Notifier):
             raise PermanentError(f"{server}: {error} Check `port`, `security` and `username`") from None
         except OSError as error:
             raise RetryableError(f"no answer from {server}: {error}; check `port`, `security` and `tls`") from None
-        self._reached = alert.id, reached | set(recipients) - refused.keys()
+        self._reached.pop(alert.id, None)
         if refused:
+            reached = self._reached[alert.id] = reached | (set(recipients) - refused.keys())
+            if len(self._reached) > REMEMBERED_ALERTS:
+                del self._reached[next(iter(self._reached))]
             replies = "; ".join(f"{address} ({_reply(*reply)})" for address, reply in refused.items())
-            rest = f"; the other {len(self._reached[1])} got the alert" if self._reached[1] else ""
+            rest = f"; the other {len(reached)} got the alert" if reached else ""
             raise _refusal(f"{server} refused {replies}{rest}", min(code for code, _ in refused.values()))
 
     def _transmit(self, message: EmailMessage, recipients: list[str]) -> dict[str, tuple[int, bytes]]:

@@ -11,7 +11,7 @@ from ..discovery import Catalog, Kind
 from ..errors import PermanentError
 
 # What the templates import.
-_TAKEN = {"Alert", "Checkpoint", "Http", "Notifier", "Path", "Reading", "Server", "Source"}
+_TAKEN = {"Alert", "Checkpoint", "Http", "Notice", "Notifier", "Path", "Reading", "Server", "Source"}
 
 
 def write_plugin(kind: Kind, name: str, folder: Path) -> list[Path]:

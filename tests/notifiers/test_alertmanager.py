@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
-from support.receivers import alertmanager, until
+from support.project import wait_for
+from support.receivers import alertmanager
 
 from woodward.plugins.notifiers.alertmanager import Alertmanager
 from woodward.plugins.testing import HOSTILE_TEXT, Reply, Server, check_notifier, sample_alert, send
@@ -49,11 +50,11 @@ def test_one_alert_fires_while_members_and_severity_change_and_then_none(url, pe
 
     assert step("opened", "warning", 1) == [("warning", "1")]
     assert step("updated", "warning", 500) == [("warning", "500")]
-    until(lambda: ("firing", "warning") in told(people, key))
+    wait_for(lambda: ("firing", "warning") in told(people, key))
     assert step("updated", "critical", 2) == [("critical", "2")]
-    until(lambda: ("firing", "critical") in told(people, key))
+    wait_for(lambda: ("firing", "critical") in told(people, key))
     assert step("resolved", "info", 2) == []
-    until(lambda: ("resolved", "critical") in told(people, key))
+    wait_for(lambda: ("resolved", "critical") in told(people, key))
     assert {severity for _, severity in told(people, key)} == {"warning", "critical"}
 
 
@@ -88,7 +89,7 @@ def test_odd_labels_and_data_from_the_future_fire_and_resolve(url):
 @pytest.mark.parametrize("kind", ["digest", "notice"])
 def test_news_reaches_people_as_info(url, people, kind):
     send(Alertmanager(url=url), sample_alert(kind, group_key=kind))
-    assert until(lambda: told(people, kind)) == {("firing", "info")}
+    assert wait_for(lambda: told(people, kind)) == {("firing", "info")}
 
 
 def test_a_proxy_that_only_allows_posts_still_gets_the_resolve():

@@ -29,6 +29,13 @@ def test_text_mentions_no_one_and_is_not_markup(query):
     assert message["type"] == "failure"
 
 
+def test_a_title_that_becomes_part_of_an_html_body_is_escaped(monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.title_maxlen", 0)
+    with Server() as server:
+        send(apprise(server.url, "?format=html"), sample_alert(title="<script>", text="plain"))
+    assert "&lt;script&gt;" in server.requests[0].json()["message"]
+
+
 def test_a_long_text_is_cut_and_keeps_its_link():
     with Server() as server:
         send(apprise(server.url), sample_alert(text="x" * 99_999, incidents=500, url="http://woodward.example/1"))

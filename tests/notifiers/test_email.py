@@ -61,14 +61,15 @@ def test_a_title_cannot_add_a_header_or_a_recipient(email, mailbox, title):
 
 
 def test_a_retry_for_one_recipient_goes_only_to_that_one(email, mailbox):
-    notifier, alert = email(), sample_alert()
+    notifier, alerts = email(), [sample_alert(), sample_alert(group_key="other")]
     mailbox.refuse["b@example.com"] = "451 try later"
-    for _ in range(2):
+    for alert in alerts * 2:
         with pytest.raises(RetryableError, match=r"refused b@example.com \(451 try later\); the other 1 got"):
             send(notifier, alert)
     mailbox.refuse.clear()
-    send(notifier, alert)
-    assert [envelope.rcpt_tos for envelope in mailbox.envelopes] == [["a@example.com"], ["b@example.com"]]
+    for alert in alerts:
+        send(notifier, alert)
+    assert [envelope.rcpt_tos for envelope in mailbox.envelopes] == [["a@example.com"]] * 2 + [["b@example.com"]] * 2
 
 
 def test_an_unknown_recipient_or_a_wrong_password_is_permanent(email, mailbox):

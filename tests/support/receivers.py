@@ -3,18 +3,17 @@
 import contextlib
 import email
 import email.policy
-import re
 import shutil
 import socket
 import ssl
 import subprocess
-import time
 
 import httpx
 import pytest
 import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from support.project import wait_for
 
 from woodward.plugins.testing import Reply
 
@@ -31,14 +30,6 @@ def refusing_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
-
-
-def until(condition, seconds=15):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
-    return result
 
 
 def certificate(folder, name="127.0.0.1"):
@@ -135,7 +126,7 @@ def alertmanager(folder, receiver_url):
     )
     url = f"http://127.0.0.1:{free_port()}"
     flags = [f"--config.file={folder}/config.yml", f"--storage.path={folder}", "--cluster.listen-address="]
-    command = [program, *flags, f"--web.listen-address={re.sub('^http://', '', url)}"]
+    command = [program, *flags, f"--web.listen-address={url.removeprefix('http://')}"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process, httpx.Client(trust_env=False) as client:
 
         def is_ready():
@@ -143,7 +134,7 @@ def alertmanager(folder, receiver_url):
                 return client.get(f"{url}/-/ready").is_success
 
         try:
-            until(is_ready)
+            wait_for(is_ready)
             yield url
         finally:
             process.kill()
