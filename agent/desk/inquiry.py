@@ -1,0 +1,134 @@
+"""Incidents, for someone looking into them: a page of the list, one in full, and what else moved at its time."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...plugins import parse_series, series_key
+from ...store import Row
+from ...store.incidents import Filters
+from ..alerting.incidents import public
+from ..alerting.messages import headline
+from ..text import iso
+from . import catalog, charts, reports, traces
+from .desk import Desk
+from .paging import Paging
+
+# An incident is shown with this many readings on either side, so that five-minute data has yesterday to compare.
+READINGS_BEFORE, READINGS_AFTER = 336, 48
+# Another series moved "at that time" if it did so within this many of the incident's intervals, or this long.
+NEAR_READINGS = 4
+NEAR_SECONDS = 120.0
+# It moved if it left its band by this share of the band's width.
+LEAST_DEPARTURE = 0.25
+# Reading every series' history would take seconds, so only the most closely related are looked at.
+MOST_COMPARED = 100
+MOST_LISTED = 20
+
+
+def search(desk: Desk, paging: Paging, monitor: str | None = None, text: str = "", only_open: bool = False) -> Row:
+    """Newest first: those with every word of `text` in their series' key."""
+    monitor = monitor and desk.config.monitor(monitor)
+    return _page(desk, paging, Filters(monitor=monitor, words=text.split(), only_open=only_open))
+
+
+def of_series(desk: Desk, subject: charts.Subject, limit: int) -> Row:
+    return _page(desk, Paging(size=limit), Filters(shard=subject.shard["id"], series=subject.judged_as))
+
+
+def rows(desk: Desk, found: Sequence[Row]) -> list[Row]:
+    """`reports.incident_rows`, with the alert's `headline`, the `machine`, and a log series' `template`."""
+    named = {row["shard"] for row in found}
+    overviews = {shard["id"]: catalog.overview(desk, shard) for shard in desk.shards(None) if shard["id"] in named}
+    return [
+        row
+        | {
+            "headline": headline(public(own)),
+            "machine": own["details"]["labels"].get("machine"),
+            "template": overviews.get(own["shard"], {}).get(own["series"], {}).get("template"),
+        }
+        for own, row in zip(found, reports.incident_rows(desk, found), strict=True)
+    ]
+
+
+def incident(desk: Desk, id: str) -> Row:
+    """With its `deliveries`, and what to `chart`: a range, and its series, or columns in order of blame."""
+    own = desk.incident(id)
+    (row,) = rows(desk, [own])
+    subject, chart = _subject(desk, own), None
+    if subject:
+        interval, columns = own["interval"] or subject.interval, (subject.row or {}).get("columns")
+        last = max(subject.last_time, own["opened_at"])
+        end = last if own["resolved_at"] is None else min(own["resolved_at"] + READINGS_AFTER * interval, last)
+        end = max(end, own["resolved_at"] or end)
+        start = own["opened_at"] - max(READINGS_BEFORE * interval, (end - own["opened_at"]) / 2)
+        keys = sorted(columns, key=lambda key: -row["blame"].get(key, 0)) if columns else [own["series"]]
+        chart = {"from": iso(start), "to": iso(end), "last": iso(last), "series": keys}
+    return row | {"chart": chart, "deliveries": reports.deliveries(desk, own["id"])}
+
+
+def related(desk: Desk, id: str) -> Row:
+    """Other `incidents` that opened at about the same time, and series that `moved` out of their band then."""
+    own = desk.incident(id)
+    near = max(NEAR_READINGS * own["interval"], NEAR_SECONDS)
+    start, end = own["opened_at"] - near, own["opened_at"] + near
+    around = Filters(opened_since=start, until=end)
+    others = [row for row in desk.store.incidents.find(**around, limit=MOST_LISTED + 1) if row["id"] != own["id"]]
+    everything = [
+        (shard, row)
+        for shard, row in catalog.entries(desk, None)
+        if "id" in row and (row["time"] or 0) + catalog.LAG_SECONDS >= start
+        if shard["id"] != own["shard"] or own["series"] not in (row["series"], row["joint"])
+    ]
+    compared = _closest(own, everything)
+    moved = sorted(_moved(desk, compared, start, end), key=lambda row: -row["departure"])
+    return {
+        **{"from": iso(start), "to": iso(end), "compared": len(compared), "series": len(everything)},
+        "incidents": rows(desk, others[:MOST_LISTED]),
+        "incidents_total": desk.store.incidents.count(**around) - 1,
+        "moved": moved[:MOST_LISTED],
+    }
+
+
+def _page(desk: Desk, paging: Paging, filters: Filters) -> Row:
+    found = desk.store.incidents.find(**filters, limit=paging.size, offset=paging.offset)
+    return paging.of(rows(desk, found[::-1]), desk.store.incidents.count(**filters))
+
+
+def _subject(desk: Desk, incident: Row) -> charts.Subject | None:
+    if incident["monitor"] not in desk.config.monitors:
+        return None
+    return charts.find(desk, incident["monitor"], incident["series"], incident["details"]["labels"].get("machine"))
+
+
+def _closest(incident: Row, entries: list[catalog.Entry]) -> list[catalog.Entry]:
+    """Sharing a label or the name counts for more the fewer do so. Then the monitor counts, then the last score."""
+    if len(entries) <= MOST_COMPARED:
+        return entries
+    name, labels = parse_series(incident["series"])
+    closeness = Counter[int]()
+    # Searching keys as text spares parsing them all.
+    for trait in [f"{name}{{", *(series_key("_", {label: value})[2:-1] for label, value in labels.items())]:
+        sharing = [place for place, (_, row) in enumerate(entries) if trait in row["series"]]
+        closeness.update(dict.fromkeys(sharing, len(entries) // max(len(sharing), 1) - 1))
+    ranks = [
+        (-closeness.get(place, 0), shard["monitor"] != incident["monitor"], -(row["score"] or 0), place)
+        for place, (shard, row) in enumerate(entries)
+    ]
+    return [entries[rank[-1]] for rank in sorted(ranks)[:MOST_COMPARED]]
+
+
+def _moved(desk: Desk, entries: list[catalog.Entry], start: float, end: float) -> list[Row]:
+    moved = []
+    for shard in {shard["id"]: shard for shard, _ in entries}.values():
+        own = [row for home, row in entries if home["id"] == shard["id"]]
+        found = charts.readings(desk, shard, [row["series"] for row in own], start, end)
+        departures = traces.departures(found)
+        for place in np.unique(found.ids[departures >= LEAST_DEPARTURE]).tolist():
+            at = int(np.argmax(np.where(found.ids == place, departures, 0)))
+            _, time, value, low, high = (column[at].item() for column in found)
+            where = {"monitor": shard["monitor"], "machine": shard["site"] or None}
+            reading = {"time": iso(time), "value": value, "expected": [low, high], "departure": departures[at].item()}
+            moved.append(where | {name: own[place][name] for name in ("series", "template")} | reading)
+    return moved

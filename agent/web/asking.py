@@ -1,0 +1,144 @@
+"""What a request may say, and the desk that answers it. Pages and the API take the same parameters."""
+
+from typing import Annotated, Literal, TypeVar
+
+from flask import g, request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..config.mistakes import mistakes
+from ..desk import Desk
+from ..desk.catalog import Order
+from ..desk.charts import USUAL_WIDTH
+from ..desk.paging import Paging
+from ..errors import UserError
+from ..matching import Match
+
+A = TypeVar("A", bound="Asked")
+Text = Annotated[str, Field(max_length=1000)]
+Version = Annotated[int, Field(ge=1)]
+
+
+class Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+
+class OfMonitor(Asked):
+    monitor: Text | None = None
+
+
+class OfShard(OfMonitor):
+    shard: int | None = None
+
+
+class Paged(OfMonitor):
+    page: int = Field(default=1, ge=1, le=1_000_000)
+    size: int = Field(default=50, ge=1, le=1000)
+
+    @property
+    def paging(self) -> Paging:
+        return Paging(self.page, self.size)
+
+
+class SeriesSearch(Paged):
+    q: Annotated[str, Field(max_length=200)] = ""
+    order: Order = "unusual"
+
+
+class IncidentSearch(Paged):
+    q: Annotated[str, Field(max_length=200)] = ""
+    open: bool = False
+
+
+class Range(OfMonitor):
+    start: Text | None = Field(default=None, alias="from")
+    end: Text | None = Field(default=None, alias="to")
+
+    def times(self) -> tuple[float | None, float | None]:
+        start, end = (None if text is None else desk().time(text, self.monitor) for text in (self.start, self.end))
+        return start, end
+
+
+class OneSeries(Range):
+    series: str
+    machine: Text | None = None
+    width: int = Field(default=USUAL_WIDTH, ge=10, le=10_000)
+
+
+class Comparison(Paged, OfShard):
+    old: Version | None = None
+    new: Version | None = None
+
+
+class VersionPage(Paged, OfShard):
+    pass
+
+
+class Latest(Asked):
+    limit: int = Field(default=100, ge=1, le=10_000)
+
+
+class Notices(Latest, OfMonitor):
+    pass
+
+
+class Decisions(Notices):
+    series: str | None = None
+
+
+class Alerts(Latest):
+    state: Literal["pending", "sent", "failed", "suppressed"] | None = None
+
+
+class Pin(OfShard):
+    pinned: bool = True
+
+
+class Retrain(OfMonitor):
+    match: Match = Field(default={})
+
+
+class Forget(Retrain):
+    start: Text = Field(alias="from")
+    end: Text = Field(alias="to")
+
+
+class Silence(Asked):
+    incident: Text | None = None
+    match: Match = Field(default={})
+    start: Text = Field(default="now", alias="from")
+    until: Text
+    comment: Text = ""
+
+
+class Resend(Asked):
+    ids: list[Text] = Field(default=[])
+
+
+class Session(Asked):
+    remember: bool = False
+
+
+def desk() -> Desk:
+    return g.desk
+
+
+def query(model: type[A], strict: bool = True) -> A:
+    """An empty parameter is one left out, as a form sends it. Unless `strict`, unknown ones are ignored."""
+    known = {field.alias or name for name, field in model.model_fields.items()}
+    return _checked(model, {k: v for k, v in request.args.items() if v and (strict or k in known)})
+
+
+def body(model: type[A]) -> A:
+    query(Asked)
+    given = request.get_json(force=True, silent=True) if request.get_data() else {}
+    if not isinstance(given, dict):
+        raise UserError('the body is not a JSON object; send one, such as {"monitor": "orders"}')
+    return _checked(model, given)
+
+
+def _checked(model: type[A], given: dict[str, object]) -> A:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, at))}: {problem}" for at, problem in mistakes(error, model))
+        raise UserError("\n".join(problems)) from None

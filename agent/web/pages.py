@@ -1,0 +1,124 @@
+"""The pages. They only read; their buttons call the API."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from flask import Blueprint, g, request, url_for
+from werkzeug.exceptions import HTTPException
+
+from ..desk import catalog, charts, inquiry, reports, versions
+from ..desk.paging import Paging
+from ..text import iso
+from . import asking, guards
+from .asking import desk, query
+from .rendering import render
+
+# How much of a long list stands on a page that is about something else.
+FEW = 10
+LATEST = 50
+
+pages = Blueprint("pages", __name__)
+
+
+@pages.get("/")
+def overview() -> str:
+    return _page(
+        "overview",
+        monitors=reports.status(desk()),
+        problem=g.agent.unready(),
+        open=inquiry.search(desk(), Paging(size=FEW), only_open=True),
+        silences=reports.silences(desk()),
+        notices=reports.notices(desk(), limit=FEW // 2)[::-1],
+    )
+
+
+@pages.get("/series")
+def series_list() -> str:
+    asked = query(asking.SeriesSearch, strict=False)
+    found = catalog.search(desk(), asked.monitor, asked.q, asked.order, asked.paging)
+    return _page("series_list", asked=asked, found=found, recent=reports.recent_values(desk(), found["items"]))
+
+
+@pages.get("/series/view")
+def series() -> str:
+    asked = query(asking.OneSeries, strict=False)
+    subject = charts.subject(desk(), asked.monitor, asked.series, asked.machine)
+    monitor, (start, end) = subject.shard["monitor"], charts.span(subject, *asked.times())
+    return _page(
+        "series",
+        where={"monitor": monitor, "machine": asked.machine},
+        key=subject.key,
+        row=subject.row and catalog.series_row(subject.shard, subject.row),
+        span={"from": iso(start), "to": iso(end), "last": iso(subject.last_time)},
+        incidents=inquiry.of_series(desk(), subject, LATEST),
+        decisions=reports.decisions(desk(), monitor, subject.judged_as[-1], FEW)[::-1],
+    )
+
+
+@pages.get("/incidents")
+def incident_list() -> str:
+    asked = query(asking.IncidentSearch, strict=False)
+    found = inquiry.search(desk(), asked.paging, asked.monitor, asked.q, asked.open)
+    return _page("incident_list", asked=asked, found=found)
+
+
+@pages.get("/incidents/<id>")
+def incident(id: str) -> str:
+    return _page("incident", incident=inquiry.incident(desk(), id), related=inquiry.related(desk(), id))
+
+
+@pages.get("/models")
+def models() -> str:
+    monitor = query(asking.OfMonitor, strict=False).monitor or next(iter(desk().config.monitors))
+    return _page(
+        "models",
+        monitor=monitor,
+        versions=versions.listing(desk(), monitor)[::-1],
+        own_machines={shard["site"] or None for shard in desk().shards(monitor, every_site=False)},
+        decisions=reports.decisions(desk(), monitor, limit=LATEST)[::-1],
+    )
+
+
+@pages.get("/models/diff")
+def diff() -> str:
+    asked = query(asking.Comparison, strict=False)
+    changes = versions.diff(desk(), asked.monitor, asked.old, asked.new, asked.shard)
+    shards = desk().shards(asked.monitor, every_site=False)
+    where = {"monitor": shards[0]["monitor"], "machine": shards[0]["site"] or None}
+    return _page("diff", where=where, first=changes[0] if changes else None, found=asked.paging.over(changes))
+
+
+@pages.get("/alerts")
+def alerts() -> str:
+    return _page(
+        "alerts",
+        failed=reports.alerts(desk(), ["failed"], LATEST)[::-1],
+        failed_total=sum(row["failed_alerts"] for row in reports.status(desk())),
+        others=reports.alerts(desk(), ["pending", "sent", "suppressed"], LATEST)[::-1],
+    )
+
+
+@pages.get("/silences")
+def silences() -> str:
+    return _page("silences", silences=reports.silences(desk()))
+
+
+def error_page(failure: HTTPException) -> str:
+    return render("error", **_frame(), code=failure.code, name=failure.name, message=failure.description)
+
+
+def _page(template: str, **values: Any) -> str:
+    return render(template, **_frame(), monitor_names=list(desk().config.monitors), now=desk().clock(), **values)
+
+
+def _frame() -> dict[str, Any]:
+    """Links are relative, so that they hold behind a proxy that serves the page under a path."""
+    root = "../" * (request.path.count("/") - 1) or "./"
+
+    def link(endpoint: str, **values: Any) -> str:
+        return root + url_for(endpoint, **values).lstrip("/")
+
+    def turn_to(page: int) -> str:
+        return f"?{urlencode(request.args.to_dict() | {'page': page})}"
+
+    return {"link": link, "turn_to": turn_to, "no_token": g.web.token is None and guards.NO_TOKEN}

@@ -1,0 +1,74 @@
+"""Templates, and how values are shown in them. Whatever is not marked as markup is escaped."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ...plugins.options import format_duration
+from ..text import counted, number, one_line
+
+NOTHING = "\N{EN DASH}"
+# The sparkline's box, as the template draws it.
+SPARK_WIDTH, SPARK_HEIGHT = 96, 20
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment.get_template(f"{template}.html.jinja").render(values)
+
+
+def _printable(value: object) -> object:
+    """Control characters and direction overrides in other people's text must not rearrange the page."""
+    return one_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()
+
+
+def _clock(time: str) -> str:
+    when = datetime.fromisoformat(time)
+    return f"{when:%Y-%m-%d %H:%M:%S}" if when.second else f"{when:%Y-%m-%d %H:%M}"
+
+
+def _ago(time: str, now: float) -> str:
+    passed = round(now - _seconds(time))
+    return f"{format_duration(max(passed, 1))} ago" if passed >= 0 else f"in {format_duration(-passed)}"
+
+
+def _between(ends: Sequence[float] | None) -> str:
+    return " to ".join(dict.fromkeys(map(number, ends))) if ends else NOTHING
+
+
+def _spark_points(values: Sequence[float]) -> str:
+    low, high = min(values) / 2, max(values) / 2  # halved, since the span of two finite floats can overflow
+    heights = [(value / 2 - low) / (high - low) if high > low else 0.5 for value in values]
+    step = SPARK_WIDTH / max(len(values) - 1, 1)
+    return " ".join(f"{place * step:.0f},{(1 - height) * SPARK_HEIGHT:.1f}" for place, height in enumerate(heights))
+
+
+_environment = Environment(
+    loader=PackageLoader(__name__.rpartition(".")[0]),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_printable,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+_environment.filters |= {
+    "ago": _ago,
+    "between": _between,
+    "clock": _clock,
+    "counted": counted,
+    "duration": lambda seconds: format_duration(seconds) if seconds is not None else NOTHING,
+    "number": lambda value: NOTHING if value is None else number(value),
+    "percent": lambda share: f"{share:.0%}",
+    "seconds": _seconds,
+    "sentence": lambda text: text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else "."),
+    "spark_points": _spark_points,
+    "words": lambda name: name.replace("_", " "),
+}

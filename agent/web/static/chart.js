@@ -1,0 +1,178 @@
+// Makes the charts of the pages and of the report live: loading, zooming, and reading values off them.
+"use strict";
+
+(() => {
+  const SHORTEST = 5 * Plot.SECOND, LONGEST = 100 * 8766 * Plot.HOUR, LEAST_DRAG = 8;
+  const KEYS = { "+": "in", "=": "in", "-": "out", PageUp: "earlier", PageDown: "later", 0: "reset" };
+  const iso = (time) => new Date(time).toISOString();
+  const charts = new WeakMap();
+
+  // Only charts in sight are loaded and drawn: a report can have hundreds.
+  const sight = new IntersectionObserver((changes) => {
+    for (const { target, isIntersecting } of changes) {
+      charts.get(target).inSight = isIntersecting;
+      charts.get(target).refresh();
+    }
+  }, { rootMargin: "400px" });
+  const size = new ResizeObserver((changes) => changes.forEach(({ target }) => charts.get(target).draw()));
+
+  function parsed(data) {
+    const span = (mark) => ({ ...mark, from: Date.parse(mark.from), to: mark.to ? Date.parse(mark.to) : Infinity });
+    const marks = { incidents: data.incidents.map(span), periods: data.periods.map(span) };
+    return { ...data, ...marks, times: data.times.map(Date.parse), breaks: new Set(data.breaks) };
+  }
+
+  class Chart {
+    constructor(figure, group) {
+      Object.assign(this, { figure, group, plot: figure.querySelector(".plot"), readout: figure.querySelector(".readout") });
+      charts.set(this.plot, this);
+      sight.observe(this.plot);
+      size.observe(this.plot);
+      const x = (event) => event.clientX - this.plot.getBoundingClientRect().left;
+      this.plot.addEventListener("pointerdown", (event) => this.press(event, x(event)));
+      this.plot.addEventListener("pointermove", (event) => this.drag(x(event)));
+      this.plot.addEventListener("pointerup", (event) => this.release(x(event)));
+      this.plot.addEventListener("pointercancel", () => this.release(this.pressed));
+      this.plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && group.point(null));
+      this.plot.addEventListener("blur", () => group.point(null));
+      this.plot.addEventListener("dblclick", () => group.move("reset"));
+      this.plot.addEventListener("keydown", (event) => this.key(event));
+    }
+
+    async refresh() {
+      const { from, to } = this.group, source = this.figure.dataset.source, range = `${from} ${to}`;
+      if (!this.inSight || this.range === range) return;
+      this.range = range;
+      if (!source) this.data ??= parsed(JSON.parse(this.figure.querySelector("script").textContent));
+      this.draw();
+      if (!source) return;
+      this.loading?.abort();
+      const { signal } = (this.loading = new AbortController());
+      this.plot.ariaBusy = true;
+      try {
+        const query = new URLSearchParams({ from: iso(from), to: iso(to), width: Math.max(this.plot.clientWidth, 200) });
+        const response = await fetch(`${source}&${query}`, { signal }), answer = await response.json();
+        if (!response.ok) throw new Error(answer.error);
+        this.data = parsed(answer);
+        this.draw();
+      } catch (error) {
+        if (signal.aborted) return;
+        this.range = null;
+        this.readout.textContent = `The readings could not be loaded: ${error.message}`;
+      }
+      this.plot.ariaBusy = false;
+    }
+
+    draw() {
+      if (!this.data || !this.plot.clientWidth) return;
+      this.view = Plot.draw(this.plot, this.data, this.group.from, this.group.to, this.figure.dataset.incidents);
+      this.point(null);
+    }
+
+    // Shows the reading nearest to `time`, or with null none.
+    point(time) {
+      const { view, data } = this;
+      if (!view) return;
+      this.cursor?.remove();
+      this.row = null;
+      this.readout.textContent = "";
+      if (time === null || view.first >= view.end) return;
+      let row = Math.min(Math.max(Plot.rowAt(data.times, time), view.first), view.end - 1);
+      if (row > view.first && time - data.times[row - 1] < data.times[row] - time) row--;
+      const at = data.times[(this.row = row)], x = view.x(at), covers = (mark) => mark.from <= at && at <= mark.to;
+      this.cursor = Plot.element(view.svg, "g", { class: "cursor" });
+      Plot.element(this.cursor, "line", { x1: x, x2: x, y1: view.top, y2: view.bottom });
+      Plot.element(this.cursor, "circle", { cx: x, cy: view.y(data.values[row]), r: 3.5 });
+      const band = data.low[row] === null ? "" : `, expected about ${Plot.number(data.low[row])} to ${Plot.number(data.high[row])}`;
+      const marks = [
+        ...data.incidents.filter(covers).map((incident) => `${incident.severity} incident`),
+        ...data.periods.filter(covers).map((period) => period.state.replace("_", " ")),
+      ];
+      this.readout.textContent = [Plot.clock(at), Plot.number(data.values[row]) + band, ...new Set(marks)].join(" · ");
+    }
+
+    press(event, x) {
+      if (!this.view || event.button || event.target.closest("a")) return;
+      this.pressed = x;
+      this.plot.setPointerCapture(event.pointerId);
+      this.drag(x);
+    }
+
+    drag(x) {
+      const { view, pressed } = this;
+      if (!view) return;
+      this.group.point(view.time(x));
+      this.selection?.remove();
+      if (pressed === undefined) return;
+      const box = { x: Math.min(x, pressed), width: Math.abs(x - pressed), y: view.top, height: view.bottom - view.top };
+      this.selection = Plot.element(view.svg, "rect", { class: "selection", ...box });
+    }
+
+    release(x) {
+      const { view, pressed } = this;
+      this.pressed = undefined;
+      this.selection?.remove();
+      if (Math.abs(x - pressed) >= LEAST_DRAG) this.group.show(view.time(Math.min(x, pressed)), view.time(Math.max(x, pressed)));
+    }
+
+    key(event) {
+      const { view, data, row } = this, step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+      if (!view || event.ctrlKey || event.metaKey || event.altKey || !(step || event.key in KEYS)) return;
+      event.preventDefault();
+      if (!step) return this.group.move(KEYS[event.key], data.times[row]);
+      const next = row === null ? view.end - 1 : row + step * (event.shiftKey ? 10 : 1);
+      this.group.point(data.times[Math.min(Math.max(next, view.first), view.end - 1)] ?? null);
+    }
+  }
+
+  // Charts that share a range of time, and the buttons that change it.
+  class Group {
+    constructor(root) {
+      this.root = root;
+      this.home = [root.dataset.from, root.dataset.to].map(Date.parse);
+      this.charts = [...root.querySelectorAll(".chart")].map((figure) => new Chart(figure, this));
+      this.show(...this.home);
+      root.addEventListener("click", ({ target }) => {
+        const { move, hours, zoomFrom, zoomTo } = target.closest("button")?.dataset ?? {}, last = Date.parse(root.dataset.last);
+        if (move) this.move(move);
+        if (hours) this.show(last - hours * Plot.HOUR, last);
+        if (zoomFrom) {
+          this.show(Date.parse(zoomFrom), Date.parse(zoomTo));
+          root.querySelector(".toolbar").scrollIntoView({ block: "nearest" });
+        }
+      });
+    }
+
+    move(how, centre = (this.from + this.to) / 2) {
+      const { from, to } = this, half = (to - from) / 2;
+      const scaled = (factor) => [centre - (centre - from) * factor, centre + (to - centre) * factor];
+      const ranges = { in: scaled(0.5), out: scaled(2), earlier: [from - half, to - half], later: [from + half, to + half] };
+      this.show(...(ranges[how] ?? this.home));
+    }
+
+    show(from, to) {
+      const { dataset } = this.root, isFirst = this.from === undefined;
+      const latest = "whole" in dataset ? this.home[1] : Math.max(this.home[1], Date.parse(dataset.last), Date.now());
+      const earliest = "whole" in dataset ? this.home[0] : Math.min(this.home[0], latest - LONGEST);
+      const length = Math.round(Math.max(Math.min(to - from, latest - earliest), SHORTEST));
+      this.to = Math.round(Math.min(Math.max(to, earliest + length), latest));
+      this.from = this.to - length;
+      const ends = [this.from, this.to].map((time) => Plot.clock(time, length < Plot.HOUR));
+      this.root.querySelector(".range").textContent = `${ends.join(" to ")} UTC`;
+      if ("inAddress" in dataset && !isFirst) {
+        const address = new URL(location);
+        address.searchParams.set("from", iso(this.from));
+        address.searchParams.set("to", iso(this.to));
+        history.replaceState(null, "", address);
+      }
+      this.charts.forEach((chart) => chart.refresh());
+    }
+
+    point(time) {
+      this.charts.forEach((chart) => chart.point(time));
+    }
+  }
+
+  const all = [...document.querySelectorAll(".charts")].flatMap((root) => new Group(root).charts);
+  addEventListener("beforeprint", () => all.forEach((chart) => Object.assign(chart, { inSight: true }).refresh()));
+})();
