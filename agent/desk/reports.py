@@ -47,7 +47,7 @@ def status(desk: Desk, monitor: str | None = None) -> list[Row]:
             "warmth": sum(state.get("warmth", 0) for state in states) / max(totals["series"], 1),
             "every": None if options.schedule else options.every,
             "schedule": options.schedule,
-            "false_alarms": _budget(options, usual["interval"]),
+            "false_alarms": budget(options, usual["interval"]),
             "open_incidents": open_incidents.get(name, 0),
             "model_version": max((shard["version"] for shard in in_use), default=0),
             "polled_at": iso(min((state["polled_at"] for state in states if "polled_at" in state), default=None)),
@@ -190,6 +190,6 @@ def _first(states: Sequence[Row], key: str) -> object:
     return next((state[key] for state in states if state.get(key)), None)
 
 
-def _budget(options: MonitorConfig, interval: object) -> str:
+def budget(options: MonitorConfig, interval: object) -> str:
     slow = INTERVALS_PER_FALSE_ALARM * interval if isinstance(interval, int | float) else 0
     return options.false_alarms or (f"1/{format_duration(slow)}" if slow > WEEK else "1/week")
