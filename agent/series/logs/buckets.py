@@ -1,5 +1,6 @@
 """Counts that wait for their bucket of time to end, and the choice of which empty buckets are zeros."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -47,6 +48,8 @@ class Buckets:
     def __init__(self, interval: float) -> None:
         self.interval = interval
         self.first_open: int | None = None
+        """The one after the last that was closed. A gap is not closed, so lines may yet come for it."""
+        self._ticked: int | None = None
         self.unplaced = 0
         """Lines of history that had no time, or a stray one."""
         self._open: dict[int, Bucket] = defaultdict(Bucket)
@@ -71,18 +74,20 @@ class Buckets:
     def close(self, until: float, since: float) -> Iterator[tuple[int, Bucket]]:
         """The buckets that ended by `until`, oldest first. Those with no lines count only from `since` on."""
         self._settle_history()
-        end, previous = int(until // self.interval), self.first_open
-        if previous is not None and end <= previous:
-            return
-        self.first_open = end
-        healthy = max(-int(-since // self.interval), end - MOST_BUCKETS, previous or 0)
+        end = self._ticked = int(until // self.interval)
+        healthy = max(-int(-since // self.interval), end - MOST_BUCKETS, self.first_open or 0)
         for number in sorted({*(number for number in self._open if number < end), *range(healthy, end)}):
+            self.first_open = number + 1
             yield number, self._open.pop(number, None) or Bucket()
+
+    def earliest(self) -> float:
+        """A line dated before this is late."""
+        return -math.inf if self.first_open is None else self.first_open * self.interval
 
     def excuse_backlog(self, since: float) -> None:
         """After an outage in which no line is dated, the next lines may be all of its lines, at the time of reading."""
-        resumed = int((since - POLL_SECONDS) // self.interval)
-        if self.first_open is not None and resumed - self.first_open > 2 and min(self._open, default=0) >= resumed:
+        stopped, resumed = self._ticked, int((since - POLL_SECONDS) // self.interval)
+        if stopped is not None and resumed - stopped > 2 and not any(stopped + 1 < n < resumed for n in self._open):
             for number in {resumed, int((since + POLL_SECONDS) // self.interval)} & self._open.keys():
                 self._open[number].history = True
 
@@ -109,10 +114,10 @@ class Buckets:
     def dump(self) -> dict[str, Any]:
         tables = {"open": self._open, "past": self._past}
         buckets = {name: [[n, *table[n].dump()] for n in sorted(table)] for name, table in tables.items()}
-        return {"first_open": self.first_open, "unplaced": self.unplaced, **buckets}
+        return {"first_open": self.first_open, "ticked": self._ticked, "unplaced": self.unplaced, **buckets}
 
     def load(self, state: dict[str, Any]) -> None:
-        self.first_open, self.unplaced = state["first_open"], state["unplaced"]
+        self.first_open, self._ticked, self.unplaced = state["first_open"], state["ticked"], state["unplaced"]
         for table, rows in ((self._open, state["open"]), (self._past, state["past"])):
             table.clear()
             table.update({number: Bucket.loaded(*rest) for number, *rest in rows})

@@ -46,9 +46,9 @@ class Digest(TypedDict):
 
 
 def parts(
-    logs: Sequence[LogLines], miner: Miner, options: LogOptions, interval: float, now: float, earliest: float
+    logs: Sequence[LogLines], miner: Miner, options: LogOptions, interval: float, now: float, earliest: float | None
 ) -> Iterator[Part]:
-    """Lines dated before `earliest` or well after `now` are counted now."""
+    """Lines dated before `earliest` or well after `now` are counted now. History has no `earliest`."""
     mined = []
     for lines in logs:
         kept = _kept(lines.messages, options)
@@ -58,7 +58,11 @@ def parts(
     # Only now are the merges known.
     for lines, kept, messages, numbers in mined:
         times = np.broadcast_to(np.asarray(now if lines.times is None else lines.times, float), len(lines.messages))
-        times = np.where((times >= earliest) & (times <= now + interval), times, max(now, earliest))[kept]
+        if earliest is None:
+            # In 1970 they stand alone, and so are left out of the series.
+            times = np.where(times <= now + interval, times, 0.0)[kept]
+        else:
+            times = np.where((times >= earliest) & (times <= now + interval), times, max(now, earliest))[kept]
         buckets = (times // interval).astype(np.int64)
         patterns, firsts, index = np.unique(numbers, return_index=True, return_inverse=True)
         owners = [miner.template_of(number) for number in patterns.tolist()]

@@ -7,9 +7,10 @@ unless the two merge: the cache is only a shortcut, and the result does not depe
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,10 @@ from .words import (
 
 OTHER = "other"
 """The template of messages that found the miner full."""
-MOST_CACHED = 50_000
+OTHER_TEXT = "(messages beyond max_templates)"
+MOST_CACHED = 30_000
 # Messages masked together: enough to pay for the calls, few enough to stay in the processor's cache.
-CHUNK = 4096
+CHUNK = 2048
 MOST_DIFFERENCES = 5
 MOST_COMPARED = 40
 PATTERNS_PER_TEMPLATE = 4
@@ -83,9 +85,12 @@ class _Group:
 
     def near(self, tokens: list[str]) -> Iterator[_Pattern]:
         """Templates that differ from `tokens` in at most half the places, the closest first."""
-        within = [self.newest] * (min(len(tokens) // 2, MOST_DIFFERENCES) + 1)
-        for column, anything, token in zip(self.columns, self.open, tokens, strict=True):
-            same = column.get(token, 0) | anything
+        allowed = min(len(tokens) // 2, MOST_DIFFERENCES)
+        agreeing = list(map(or_, map(dict.get, self.columns, tokens, repeat(0)), self.open))
+        if agreeing.count(0) > allowed:
+            return
+        within = [self.newest] * (allowed + 1)
+        for same in agreeing:
             within = [fits & same | fewer for fits, fewer in zip(within, [0, *within], strict=False)]
             if not within[-1]:
                 return
@@ -95,6 +100,15 @@ class _Group:
                 pattern = self.patterns[fits.bit_length() - 1]
                 fits ^= pattern.bit
                 yield pattern
+
+
+class _Cache(dict[str, int]):
+    def __init__(self, place: Callable[[str], int]) -> None:
+        self._place = place
+
+    def __missing__(self, key: str) -> int:
+        number = self[key] = self._place(key)
+        return number
 
 
 class Miner:
@@ -113,8 +127,6 @@ class Miner:
             keys, cache = masked(messages[start : start + CHUNK]), self._cache
             if len(cache) > MOST_CACHED:
                 cache.clear()
-            if unknown := [key for key in dict.fromkeys(keys) if key not in cache]:
-                cache.update(zip(unknown, map(self._place, condensed(unknown)), strict=True))
             numbers[start : start + CHUNK] = np.fromiter(map(cache.__getitem__, keys), np.int64, len(keys))
         return numbers
 
@@ -150,7 +162,7 @@ class Miner:
         self.templates: dict[str, list[_Pattern]] = {}
         self._patterns: dict[int, _Pattern] = {}
         self._groups: dict[tuple[int, str], _Group] = {}
-        self._cache: dict[str, int] = {}
+        self._cache = _Cache(self._place)
         for number, kind, text, template in model["patterns"]:
             self._add(_Pattern(number, kind, text.split(), template), [])
         self._next: int = model["next"]
@@ -161,7 +173,7 @@ class Miner:
         self.forget([])
 
     def _place(self, key: str) -> int:
-        tokens, kind = tokens_and_kind(key)
+        tokens, kind = tokens_and_kind(condensed(key))
         group = self._groups.get((len(tokens), kind))
         if group and (pattern := group.match(tokens)):
             return pattern.number

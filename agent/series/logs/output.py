@@ -1,7 +1,9 @@
 """What log lines turn into: readings for the forests, and incidents that need no forest."""
 
-from collections.abc import Sequence
+from array import array
+from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -39,13 +41,25 @@ class LogOutput:
     """Series that end after these readings."""
     findings: list[Finding] = field(default_factory=list)
 
-    def fill(self, rows: Sequence[tuple[float, bool, dict[str, float]]]) -> None:
-        """Take the readings from one row per bucket: its time, whether it is history, and its values by series."""
-        keys = [key for _, _, values in rows for key in values]
-        places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-        sizes = [len(values) for _, _, values in rows]
-        self.series = list(places)
-        self.index = np.fromiter(map(places.__getitem__, keys), np.intp, len(keys))
-        self.times = np.repeat(np.array([time for time, _, _ in rows], float), sizes)
-        self.history = np.repeat(np.array([history for _, history, _ in rows], bool), sizes)
-        self.values = np.array([value for _, _, values in rows for value in values.values()], float)
+
+class Rows:
+    """Gathers readings, a bucket at a time."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+        self._history: list[bool] = []
+        self._sizes: list[int] = []
+        self._places: dict[str, int] = defaultdict(count().__next__)
+        self._index, self._values = array("q"), array("d")
+
+    def add(self, time: float, history: bool, values: dict[str, float]) -> None:
+        self.times.append(time)
+        self._history.append(history)
+        self._sizes.append(len(values))
+        self._index.extend(map(self._places.__getitem__, values))
+        self._values.extend(values.values())
+
+    def move_to(self, out: LogOutput) -> None:
+        out.series, out.index, out.values = list(self._places), np.array(self._index, np.intp), np.array(self._values)
+        out.times = np.repeat(np.array(self.times, float), self._sizes)
+        out.history = np.repeat(np.array(self._history, bool), self._sizes)

@@ -10,9 +10,9 @@ from ...text import one_line
 from . import streams
 from .buckets import Buckets
 from .digest import Digest, parts
-from .miner import OTHER, Miner
+from .miner import OTHER, OTHER_TEXT, Miner
 from .options import LogOptions
-from .output import Finding, LogOutput
+from .output import Finding, LogOutput, Rows
 from .templates import OTHER_LINES, RARE_LINES, TEMPLATE_LINES, Templates
 
 # History without times says nothing of its span, so it warms the monitor by its size.
@@ -41,8 +41,7 @@ class LogSeries:
 
     def digest(self, logs: list[LogLines], now: float, history: bool) -> Digest:
         """Mine `logs` and sum them up, for the journal and for `apply`. It holds no raw line unless `show_lines`."""
-        first_open = self._buckets.first_open
-        earliest = -math.inf if history or first_open is None else first_open * self.interval
+        earliest = None if history else self._buckets.earliest()
         summed = list(parts(logs, self._miner, self.options, self.interval, now, earliest))
         known = self._templates.known
         for part in summed:
@@ -68,23 +67,23 @@ class LogSeries:
     def tick(self, now: float, since: float) -> LogOutput:
         """Close the buckets that are over, after a poll that caught up. The source has been healthy since `since`."""
         out, self._next, self._now = self._next, LogOutput(), now
-        templates, rows = self._templates, []
+        templates, rows = self._templates, Rows()
         troubles = self._settle_merges(out)
         self._buckets.excuse_backlog(since)
         for number, bucket in self._buckets.close(now - self.options.lateness, since):
             start = number * self.interval
-            if not rows:
+            if not rows.times:
                 templates.loudest = {}
             while troubles and (troubles[-1][0] or troubles[-1][1] < start + self.interval):
                 self._notice(*troubles.pop(), out)
             values = self._streams.readings(bucket, self.options.quantiles, out.retired)
-            rows.append((start, bucket.history, values | templates.observe(number, bucket, out)))
+            rows.add(start, bucket.history, values | templates.observe(number, bucket, out))
             if self._warm_from is None and templates.clock * self.interval >= self.options.warm_up:
                 self._warm_from = start + self.interval
         while troubles:
             self._notice(*troubles.pop(), out)
         templates.make_room(now, out)
-        out.fill(rows)
+        rows.move_to(out)
         out.retired = sorted(set(out.retired))
         return out
 
@@ -183,7 +182,7 @@ class LogSeries:
 
     def _described(self, name: str) -> str | None:
         if name == OTHER:
-            return "messages beyond max_templates"
+            return OTHER_TEXT
         text, known = self._miner.text(name), self._templates.known.get(name)
         if text is None:
             return None

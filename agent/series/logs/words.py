@@ -1,6 +1,7 @@
 """What a token of a masked message says about itself: whether it is a value, a name, or the point of the message."""
 
 import re
+import string
 
 from .masking import RAISED, VALUE
 
@@ -22,21 +23,21 @@ _DATE_PARTS = re.compile(r"\x01(?: +\x01)+")
 _NOTABLE = _TROUBLE | frozenset(_CALENDAR.split())
 
 _SECRET = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api[-_]?key|authorization|cookie)"
-_BEFORE_VALUE = re.compile(rf"(?:=|=>|Bearer|Basic|\S*{_SECRET}[\"']?[:=])")
-_PRIVATE = re.compile(
-    rf"""
-      {_SECRET}(?::[^\x01:]|=\x01[,;)\]}}]+[^,;)\]}}])
-    | \.(?:com|net|org|edu|gov|io|dev|app|cloud|info|biz|local|localdomain|internal|lan|corp|example|test
-          |a[rtu]|b[er]|c[ahnoz]|d[ek]|e[su]|f[ir]|hk|i[elnrt]|jp|kr|mx|n[loz]|p[lt]|r[ou]|s[eg]|t[rvw]|u[aks]|vn|za
-        )(?![\w=(]|\.\w)
-    | \b[a-f]{{2,4}}::?(?:[a-f]{{2,4}}\b|\x01) | \x01::?[a-f]{{1,4}}\b | \b[A-F]{{2}}:(?:[A-F]{{2}}\b|\x01)
-    | \x01:[A-F]{{2}}\b | \b[a-f]{{8}} | \b[A-F]{{8}} | [a-z]{{24}} | [A-Z]{{20}}
-    | [A-Z]{{2}}[a-z]{{1,3}}[A-Z]+[a-z]{{1,2}}[A-Z] | (?:[A-Z]+[a-z]{{1,2}}){{4}}[A-Z]
-    | [b-df-hj-np-tv-xz]{{8}}
-    | [:(\[{{]\w+[!\#*^]+[\w\x01] | ://
-    """,
-    re.VERBOSE,
+_BEFORE_VALUE = re.compile(rf"=>?|Bearer|Basic|\S*{_SECRET}[\"']?[:=]")
+_HOST = re.compile(
+    r"\.(?:com|net|org|edu|gov|io|dev|app|cloud|info|biz|local|localdomain|internal|lan|corp|example|test|a[rtu]|b[er]"
+    r"|c[ahnoz]|d[ek]|e[su]|f[ir]|hk|i[elnrt]|jp|kr|mx|n[loz]|p[lt]|r[ou]|s[eg]|t[rvw]|u[aks]|vn|za)(?![\w=(]|\.\w)"
 )
+# What digits leave of MAC and IPv6 addresses, and a secret joined to its name.
+_AFTER_COLON = re.compile(
+    r"\b[a-f]{2,4}::?(?:[a-f]{2,4}\b|\x01)|\x01::?[a-f]{1,4}\b|\b[A-F]{2}:(?:[A-F]{2}\b|\x01)|\x01:[A-F]{2}\b"
+    rf"|{_SECRET}:[^\x01:]"
+)
+_REST_OF_SECRET = re.compile(rf"{_SECRET}=\x01[,;)\]}}]+[^,;)\]}}]")
+_HEXADECIMAL = bytes(ord("x" if chr(code) in "abcdefABCDEF" else " ") for code in range(256))
+_CONSONANTS = bytes(ord("x" if chr(code) in "bcdfghjklmnpqrstvwxz" else " ") for code in range(256))
+_CASES = bytes.maketrans(string.ascii_letters.encode(), b"a" * 26 + b"A" * 26)
+SHORTEST_RANDOM, LONGEST_WORD = 8, 24
 _LETTER = re.compile(r"[^\W\d_]")
 _QUOTED = re.compile(r"""[(\[]?(["'`<]).*["'`>][)\].,:;]*""")
 _BEFORE_NAME = frozenset({"user", "user:", "username", "username:", "account", "host", "hostname", "login:"})
@@ -57,12 +58,31 @@ def tokens_and_kind(key: str) -> tuple[list[str], str]:
 
 def without_private(tokens: list[str]) -> list[str]:
     """With `ANY` for values that hold no digit: host names, MAC and IPv6 addresses, passwords and random strings."""
-    return [
-        ANY
-        if (len(token) > 4 and _PRIVATE.search(token)) or (token != VALUE and _BEFORE_VALUE.fullmatch(before))
-        else token
-        for before, token in zip(["", *tokens], tokens, strict=False)
-    ]
+    result, hide = [], False
+    for token in tokens:
+        result.append(ANY if (hide and is_word(token)) or (len(token) > 4 and _is_private(token)) else token)
+        hide = (token[-1] in ":=>" or token[0] == "B") and _BEFORE_VALUE.fullmatch(token)
+    return result
+
+
+def _is_private(token: str) -> bool:
+    if not token.isalpha() and (
+        ("." in token and _HOST.search(token))
+        or (":" in token[:-1] and _AFTER_COLON.search(token))
+        or ("=" in token[:-2] and _REST_OF_SECRET.search(token))
+    ):
+        return True
+    if len(token) < SHORTEST_RANDOM:
+        return False
+    data = token.encode()
+    if b"x" * SHORTEST_RANDOM in data.translate(_HEXADECIMAL) or b"x" * SHORTEST_RANDOM in data.translate(_CONSONANTS):
+        return True
+    cases = data.translate(_CASES)
+    if b"A" not in cases:
+        return b"a" * LONGEST_WORD in cases
+    # Words in camel case have more small letters between their capitals.
+    capitals = cases.count(b"A")
+    return b"A" * LONGEST_WORD in cases or (cases.count(b"aA") >= 3 and 2 * capitals > cases.count(b"a"))
 
 
 def is_word(token: str) -> bool:

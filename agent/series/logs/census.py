@@ -1,0 +1,96 @@
+"""The templates of whole files, read as a monitor would read them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....plugins.sources.logs import Logs
+from ....plugins.sources.logs.files import CHUNK, HEAD, NOT_TEXT, READ_ERRORS, File, is_text, pieces
+from ...errors import UserError
+from ...text import counted, iso
+from .digest import RANKS
+from .miner import OTHER_TEXT, Miner
+
+
+@dataclass(slots=True)
+class _Total:
+    count: int = 0
+    rank: int = 0
+    times: list[float] = field(default_factory=list)
+
+
+class Census:
+    def __init__(self, source: Logs, max_templates: int, keep_lines: bool) -> None:
+        self._source, self._miner, self._keep_lines = source, Miner(max_templates), keep_lines
+        self._totals: dict[int, _Total] = {}
+        self._lines: list[tuple[Path, NDArray[np.intp], NDArray[np.int64]]] = []
+
+    def read(self, path: Path) -> Iterator[str]:
+        """Take in a file, and yield what its owner should know."""
+        line, misfits = 1, 0
+        try:
+            file = File.at(path)
+            if file is None or not is_text(file.read(0, HEAD)):
+                raise UserError(f"{path}: {NOT_TEXT if file else 'not an ordinary file; save it as one first'}")
+            with file.open() as stream:
+                for piece in pieces(partial(stream.read, CHUNK), mid_line=False, finished=True):
+                    entries = self._source.entries(piece.text)
+                    numbers = self._miner.mine(entries.messages)
+                    self._count(numbers, entries.levels, entries.times)
+                    if self._keep_lines:
+                        self._lines.append((path, entries.lines + line, numbers))
+                    line += piece.consumed.count(b"\n")
+                    misfits += entries.misfits
+        except READ_ERRORS as error:
+            raise UserError(f"{path}: cannot be read: {error}") from None
+        if misfits:
+            yield f"{path}: {counted(misfits, 'line')} did not fit the format, and counted as plain messages"
+
+    def totals(self) -> list[dict[str, Any]]:
+        merged: dict[str, _Total] = {}
+        for number, part in self._totals.items():
+            total = merged.setdefault(self._miner.template_of(number), _Total())
+            total.count, total.rank = total.count + part.count, max(total.rank, part.rank)
+            total.times += part.times
+        return [
+            {
+                "id": name,
+                "count": total.count,
+                "level": list(RANKS)[total.rank],
+                "first_seen": iso(min(total.times, default=None)),
+                "last_seen": iso(max(total.times, default=None)),
+                "template": self._text(name),
+            }
+            for name, total in sorted(merged.items(), key=lambda item: (-item[1].count, item[0]))
+        ]
+
+    def lines(self) -> list[dict[str, Any]]:
+        names = {number: self._miner.template_of(number) for number in self._totals}
+        described = {number: {"id": name, "template": self._text(name)} for number, name in names.items()}
+        return [
+            {"file": str(path), "line": line, **described[number]}
+            for path, lines, numbers in self._lines
+            for line, number in zip(lines.tolist(), numbers.tolist(), strict=True)
+        ]
+
+    def _text(self, name: str) -> str:
+        text = self._miner.text(name)
+        return OTHER_TEXT if text is None else text
+
+    def _count(self, numbers: NDArray[np.int64], levels: list[str | None], times: NDArray[np.float64]) -> None:
+        counts = np.bincount(numbers)
+        ranks, first, last = np.zeros(len(counts), np.uint8), np.full(len(counts), np.nan), np.full(len(counts), np.nan)
+        np.maximum.at(ranks, numbers, np.frombuffer(bytes(map(RANKS.__getitem__, levels)), np.uint8))
+        np.fmin.at(first, numbers, times)
+        np.fmax.at(last, numbers, times)
+        for number in np.flatnonzero(counts).tolist():
+            total = self._totals.setdefault(number, _Total())
+            total.count, total.rank = total.count + int(counts[number]), max(total.rank, int(ranks[number]))
+            if not np.isnan(first[number]):
+                seen = [*total.times, float(first[number]), float(last[number])]
+                total.times = [min(seen), max(seen)]

@@ -1,0 +1,192 @@
+import json
+import random
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+from support import logs as made_up
+from support.logs import MONDAY, append, source
+
+from woodward.plugins.sources.logs import Logs
+from woodward.plugins.sources.logs.stamps import Clock
+from woodward.plugins.testing import poll
+
+NOON = MONDAY + 12 * 3600
+NOW = NOON + 600
+UNDATED = NOW - NOON
+# Each line's message, seconds after noon, and level.
+LINES = {
+    "<34>Mar  2 12:00:01 web1 su[7]: su root failed": ("su[7]: su root failed", 1, "critical"),
+    "Mar  2 12:00:01 web1 sshd[7]: error: kex failed": ("sshd[7]: error: kex failed", 1, "error"),
+    "Mar 02 12:00:01 web1 kernel: link is up": ("kernel: link is up", 1, None),
+    "2026-03-02T13:00:01.250000+01:00 web1 cron[7]: started": ("cron[7]: started", 1.25, None),
+    '<165>1 2026-03-02T12:00:01Z web1 shop 7 ID4 [a@1 b="x]y"] paid': ("shop: paid", 1, "info"),
+    "<11>1 - web1 shop - - - down": ("shop: down", UNDATED, "error"),
+    '::1 - bob [02/Mar/2026:05:00:01 -0700] "GET / HTTP/1.1" 200 5': ("GET / HTTP/1.1", 1, None),
+    'a.example:80 ::1 - - [02/Mar/2026:12:00:01 +0000] "GET /error: x" 200 -': ("GET /error: x", 1, None),
+    "2026/03/02 12:00:01 [crit] 7#7: *1 open() failed": ("7#7: *1 open() failed", 1, "critical"),
+    "[Mon Mar 02 12:00:01.5 2026] [core:warn] [pid 7:tid 8] [client ::1] AH1: no": ("AH1: no", 1.5, "warning"),
+    "[Mon Mar 02 12:00:01 2026] [notice] resuming": ("resuming", 1, "info"),
+    "2026-03-02 12:00:01,500 - shop.db - WARNING - slow": ("slow", 1.5, "warning"),
+    "2026-03-02 12:00:01.000 [main] ERROR com.shop.Api - no stock": ("no stock", 1, "error"),
+    "2026-03-02 12:00:01.000  INFO 7 --- [main] o.s.Boot : up": ("up", 1, "info"),
+    "2026-03-02 12:00:01 ERROR java.io.IOException: full": ("java.io.IOException: full", 1, "error"),
+    "2026-03-02 12:00:01.000 UTC [7] FATAL:  role is missing": ("role is missing", 1, "critical"),
+    "2026-03-02T12:00:01.000Z\tinfo\tready": ("ready", 1, "info"),
+    "2026-03-02T12:00:01+00:00 ERROR db: gone": ("db: gone", 1, "error"),
+    "[2026-03-02 12:00:01] production.ERROR: gone": ("gone", 1, "error"),
+    "2026-03-02 12:00:01 Connection failed: no info found": ("Connection failed: no info found", 1, None),
+    "2026-03-02 12:00:01 error reading socket": ("error reading socket", 1, None),
+    "WARN [2026-03-02 12:00:01] low": ("low", 1, "warning"),
+    "web-1  | 2026-03-02 12:00:01 INFO up": ("up", 1, "info"),
+    "02-Mar-2026 12:00:01.000 SEVERE [main] gone": ("gone", 1, "error"),
+    "E0302 12:00:01.000000       7 sync.go:9] gone": ("sync.go:9] gone", 1, "error"),
+    "\x1b[32m2026-03-02 12:00:01\x1b[0m \x1b[31mERROR\x1b[0m gone\r": ("gone", 1, "error"),
+    "02/03/26 12:00:01 WARN either month": ("either month", UNDATED, "warning"),
+    "2026-02-31 12:00:01 INFO no such day": ("no such day", UNDATED, "info"),
+    'ts=2026-03-02T12:00:01Z level=warn msg="a b=c" n=1': ("a b=c", 1, "warning"),
+    "level=info msg=up": ("up", UNDATED, "info"),
+    f'{{"level": 50, "time": {(NOON + 1) * 1000:.0f}, "msg": "pino"}}': ("pino", 1, "error"),
+    f'{{"ts": "{NOON + 1.5}", "Level": "Warning", "Message": "caf\\u00e9"}}': ("café", 1.5, "warning"),
+    '{"@timestamp": "2026-03-02T12:00:01Z", "log": {"level": "error"}, "message": "ecs"}': ("ecs", 1, "error"),
+    '{"b": 1, "a": "secret", "level": [], "time": {}}': ("a=0 b=0 level=0 time=0", UNDATED, None),
+    '{"msg": "cut sho': ('{"msg": "cut sho', UNDATED, None),
+    "ERROR:root:gone": ("ERROR:root:gone", UNDATED, "error"),
+    "Lease expires 2027-05-01 00:00:00": ("Lease expires 2027-05-01 00:00:00", UNDATED, None),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, now=NOW, **options):
+        path = tmp_path / "app.log"
+        path.write_text("")
+        logs = source(path, now, **options)
+        cursor = poll(logs).cursor
+        append(path, text + "\n")
+        return poll(logs, cursor)
+
+    return read
+
+
+def summary(polled):
+    return [(line.message, line.time - NOON, line.level) for line in polled.lines]
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_a_line_gives_its_message_time_and_level(read, line):
+    assert summary(read(line)) == [LINES[line]]
+
+
+def test_a_line_is_read_alike_whatever_its_neighbours_are(read):
+    for commonest in LINES:
+        lines = [commonest] * 150 + list(LINES)
+        assert summary(read("\n".join(lines))) == [LINES[line] for line in lines]
+
+
+def test_access_logs_give_status_size_and_request_time(read):
+    start = '::1 - - [02/Mar/2026:12:00:01 +0000] "GET / HTTP/1.1"'
+    text = f'{start} 502 17 "-" "curl/8.1" 0.250\n{start} 200 - "-" "curl 8.1"\n{start} 404 9 "-" "x" rt=0.5'
+    lines = read(text, fields=["bytes", "request_time", "rt"]).lines
+    assert [(line.status, line.fields) for line in lines] == [
+        (502, {"bytes": 17, "request_time": 0.25}),
+        (200, {}),
+        (404, {"bytes": 9, "rt": 0.5}),
+    ]
+
+
+def test_fields_are_numbers_or_durations_under_any_key(read):
+    records = [{"msg": "a", "http": {"took": took}, "status": "ok"} for took in (2, "3.5", "250ms", "1m30s", "x", [1])]
+    lines = read("\n".join(map(json.dumps, records)), fields="http.took").lines
+    assert [line.fields.get("http.took") for line in lines] == [2, 3.5, 0.25, 90, None, None]
+    assert {line.status for line in lines} == {0}
+
+
+def test_keys_and_labels_can_be_named(read):
+    polled = read('{"what": "up", "msg": "no", "app": "a"}\n{"what": "down"}', keys={"message": "what"}, labels="app")
+    assert [(line.message, line.labels) for line in polled.lines] == [("up", {"app": "a"}), ("down", {})]
+
+
+def test_a_pattern_reads_its_groups_and_reports_lines_that_do_not_fit(read):
+    pattern = r"(?<time>[\d/]+ [\d:]+);(?P<level>\w);(?P<took>\d+);(?P<message>.*)"
+    polled = read(
+        "02/03/2026 12:00:01;E;5;gone\nstray", pattern=pattern, time_format="%d/%m/%Y %H:%M:%S", fields="took"
+    )
+    assert summary(polled) == [("gone", 1, "error"), ("stray", UNDATED, None)]
+    assert polled.lines[0].fields == {"took": 5}
+    assert [notice.skipped for notice in polled.notices] == [1]
+
+
+@pytest.mark.parametrize(("pattern", "cause"), [("(", "not a regular expression"), (r"\d+", "no named group")])
+def test_a_useless_pattern_is_refused(pattern, cause):
+    with pytest.raises(ValidationError, match=cause):
+        Logs(path="a.log", pattern=pattern)
+
+
+def test_a_december_line_read_in_january_is_from_the_year_before(read):
+    now = datetime(2027, 1, 1, 0, 0, 30, tzinfo=UTC).timestamp()
+    lines = read("Dec 31 23:59:59 h a: x\nJan  1 00:00:01 h a: y", now).lines
+    assert [line.time - now for line in lines] == [-31, -29]
+
+
+def test_local_times_follow_the_zone_through_the_hour_that_comes_twice():
+    berlin, first = ZoneInfo("Europe/Berlin"), datetime(2026, 10, 25, 0, 30, tzinfo=UTC).timestamp()
+    assert Clock(berlin, first + 5).seconds(["2026-10-25 02:30:00"]) == [first]
+    assert Clock(berlin, first + 3605).seconds(["2026-10-25 02:30:00"]) == [first + 3600]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.datetimes(datetime(1980, 1, 1), datetime(2100, 1, 1)), min_size=1))  # noqa: DTZ001 (bounds)
+def test_stamps_agree_with_the_standard_library(moments):
+    moments = [moment.replace(tzinfo=ZoneInfo("Asia/Kathmandu")) for moment in moments]
+    stamps = [moment.isoformat() for moment in moments]
+    assert np.allclose(Clock(UTC, NOW).seconds(stamps), [moment.timestamp() for moment in moments], 0, 1e-5)
+
+
+JAVA = "java.lang.IllegalStateException: no\n\tat a.B.c(B.java:1)\nCaused by: java.io.IOException: full\n\t... 3 more"
+PYTHON = 'Traceback (most recent call last):\n  File "a.py", line 1\n    f()\nKeyError: 7'
+CHAINED = f"{PYTHON}\nDuring handling of the above exception, another exception occurred:\n{PYTHON}"
+
+
+@pytest.mark.parametrize("trace", [JAVA, PYTHON, CHAINED])
+def test_a_stack_trace_is_part_of_its_entry(read, trace):
+    polled = read(f"2026-03-02 12:00:01 ERROR gone\n{trace}\n\n2026-03-02 12:00:02 INFO next")
+    assert summary(polled) == [(f"gone\n{trace}", 1, "error"), ("next", 2, "info")]
+
+
+def test_a_crash_after_an_ordinary_line_is_an_error_of_its_own(read):
+    assert summary(read(f"2026-03-02 12:00:01 INFO up\n{PYTHON}")) == [("up", 1, "info"), (PYTHON, UNDATED, "error")]
+
+
+def test_stack_traces_stay_whole_across_chunks(read):
+    polled = read(f"2026-03-02 12:00:01 ERROR gone\n{JAVA}\n" * 9000)
+    assert polled.messages == [f"gone\n{JAVA}"] * 9000
+
+
+def test_the_agents_own_lines_are_left_out(read):
+    own = ["level=error event=down agent=woodward", '{"event": "x", "agent": "woodward"}']
+    own.append("Mar  2 12:00:01 web1 woodward[12]: failed")
+    others = ["request user_agent=woodward", "installed woodward"]
+    assert read("\n".join(own + others)).messages == others
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.sampled_from(list(LINES)), st.integers(0, 60), st.integers(0, 9), st.text(max_size=9), st.booleans())
+def test_a_damaged_line_is_one_entry_at_most_and_spares_the_next(line, place, cut, junk, first):
+    lines = [line[:place] + junk.replace("\n", "") + line[place + cut :], line]
+    entries = source("a.log", NOW, fields="n").entries("\n".join(lines if first else [*lines, line]))
+    assert entries.messages[-1] == LINES[line][0]
+    assert not (np.abs(entries.log_lines(["n"]).times) > 1e11).any()
+
+
+@pytest.mark.parametrize("format", ["dated", "syslog", "access", "json", "logfmt"])
+def test_a_named_format_reads_as_auto_does(read, format):
+    text = "\n".join(made_up.line(format, NOON + i, random.Random(i)) for i in range(50))
+    named = read(text, format=format)
+    assert named.lines == read(text).lines
+    assert [line.time - NOON for line in named.lines] == list(range(50))
+    assert not named.notices
