@@ -4,8 +4,8 @@ import re
 
 from .alert import Alert
 
-# Terminal escapes, line breaks other than \n, and the marks that reverse the direction of what follows.
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# Terminal escapes, line breaks other than \n, marks that reverse what follows, and lone surrogates.
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str, longest: int | None = None) -> str:

@@ -1,4 +1,4 @@
-"""The `include` and `exclude` options of sources that offer more series than anyone wants."""
+"""Options that choose series by name: `include`, `exclude` and `counters`."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -25,3 +25,11 @@ class Selection(Options):
 
     def wanted(self, *spellings: str) -> bool:
         return (not self.include or any_match(self.include, *spellings)) and not any_match(self.exclude, *spellings)
+
+
+class Counters(Options):
+    counters: Names = Field(default=[])
+    """Series that only ever grow, by name or shell-style pattern. Their rate per second is watched."""
+
+    def is_counter(self, name: str) -> bool:
+        return any_match(self.counters, name)

@@ -1,12 +1,7 @@
-"""Columns of times, in the usual spellings, as seconds since 1970.
-
-Cells are grouped by shape, which is the cell with every digit made 0. The grammar runs once per shape and says where
-the fields lie; numpy then reads those places in all the cells at once.
-"""
+"""Columns of times, in the usual spellings, as seconds since 1970."""
 
 import re
 import time
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
@@ -16,6 +11,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator
+
+from .. import Options
+from .shapes import by_shape, shape_of
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -59,7 +57,6 @@ _SPELLINGS = [
 ]
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _FIELDS = ("year", "month", "day", "hour", "minute", "second", "fraction", "zone_hour", "zone_minute")
-_SHAPE = str.maketrans("123456789\u00a0\u202f", "000000000  ")
 _NUMBER = re.compile(r"\s*\d+(?:[.,]\d*)?(?:e\+?\d+)?\s*", re.IGNORECASE | re.ASCII)
 
 
@@ -75,7 +72,11 @@ def _checked_format(text: str) -> str:
     return text
 
 
-TimeFormat = Annotated[str, AfterValidator(_checked_format)]
+class TimeOptions(Options):
+    time_format: Annotated[str, AfterValidator(_checked_format)] | None = None
+    """strptime codes such as `%d/%m/%Y %H:%M`, or `unix_s`, `unix_ms`, `unix_us`, `unix_ns`, `unix` or `excel`."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is the first of February. Needed only if no date shows the order."""
 
 
 class UnclearTimesError(ValueError):
@@ -111,10 +112,11 @@ def _spelling(shape: str) -> _Spelling | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def format_of(cell: str) -> str | None:
     """`text`, `unix` or `excel`, if the cell looks like a time of that kind."""
     if not _NUMBER.fullmatch(cell):
-        return "text" if _spelling(cell.translate(_SHAPE)) else None
+        return "text" if _spelling(shape_of(cell)) else None
     number = float(cell.replace(",", "."))
     if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}", cell.strip()):
         # Ten digits are an hour (2024013112) only while, as seconds, they would be over a year ahead.
@@ -155,6 +157,10 @@ class TimeReader:
         seconds, local = np.array([known[cell] for cell in cells], float).reshape(-1, 2).T
         return seconds, local > 0
 
+    def check_settled(self) -> None:
+        if self.doubt and self.day_first is None:
+            raise UnclearTimesError(f'"{self.doubt}" may have its day or month first; set `day_first` to true or false')
+
     def _from_format(self, cell: str) -> tuple[float, bool]:
         try:
             moment = datetime.strptime(cell.strip(), self._format)  # noqa: DTZ007 (the caller places local times)
@@ -186,16 +192,16 @@ class TimeReader:
     def _from_text(self, cells: Sequence[str]) -> tuple[Floats, Flags]:
         fields = np.zeros((3, len(cells)), np.int64)
         clock, local, either = np.zeros(len(cells)), np.zeros(len(cells), bool), np.zeros(len(cells), bool)
-        for shape, rows, text in _by_shape(cells):
-            spelling = _spelling(shape)
+        for group in by_shape(cells):
+            spelling, rows = _spelling(group.shape), group.rows
             if spelling and (not spelling.zone or spelling.zone in self._zones):
-                digits = np.frombuffer(text.encode("utf-32-le"), "<i4").reshape(-1, len(shape)) - ord("0")
+                digits = group.characters - ord("0")
                 found = defaultdict[str, Any](int, {"month": spelling.month, "day": 1})
                 for name, (start, end) in spelling.places.items():
                     powers = 10.0 ** np.arange(end - start)[::-1]
                     powers = powers / 10.0 ** (end - start) if name == "fraction" else powers.astype(np.int32)
                     found[name] = np.einsum("ij,j", digits[:, start:end], powers)
-                fields[0, rows], fields[1, rows], fields[2, rows] = self._date(spelling, found, text[: len(shape)])
+                fields[0, rows], fields[1, rows], fields[2, rows] = self._date(spelling, found, group.first)
                 clock[rows] = self._clock(spelling, found)
                 local[rows] = not spelling.zone and "zone_hour" not in spelling.places
                 either[rows] = spelling.either in ("/", "-") or (spelling.either == "." and self._told)
@@ -245,20 +251,3 @@ class TimeReader:
         if self.day_first is None and (unclear := (a != b) & (a <= 12) & (b <= 12)).any():
             self.doubt = self.doubt or example(unclear)
         return bool(self.day_first)
-
-
-def _by_shape(cells: Sequence[str]) -> list[tuple[str, slice | list[int], str]]:
-    """Each shape, the rows that have it, and their cells joined."""
-    if not cells:
-        return []
-    text = "\0".join(cells)
-    if not text.isascii() or text.count("\0") >= len(cells):
-        cells = [unicodedata.normalize("NFKC", cell).replace("\0", "") for cell in cells]
-        text = "\0".join(cells)
-    shapes, first = text.translate(_SHAPE), cells[0].translate(_SHAPE)
-    if shapes + "\0" == f"{first}\0" * len(cells):
-        return [(first, slice(None), "".join(cells))]
-    groups: dict[str, list[int]] = defaultdict(list)
-    for row, shape in enumerate(shapes.split("\0")):
-        groups[shape].append(row)
-    return [(shape, rows, "".join([cells[row] for row in rows])) for shape, rows in groups.items()]

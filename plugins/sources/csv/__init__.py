@@ -11,7 +11,6 @@ import numpy as np
 from pydantic import Field
 
 from ... import Batch, Checkpoint, Duration, Item, Notice, Source
-from ..selection import any_match
 from .folder import File, find_files, wait_for
 from .ledger import Entry, Ledger, checksum
 from .merge import Records, Restated
@@ -77,7 +76,7 @@ class Csv(TableOptions, Source):
         self, intake: Intake, cursor: dict[str, Any], interrupted: dict[str, Any] | None, merge: dict[str, Any]
     ) -> Iterator[Item]:
         given = interrupted["through"] if interrupted and interrupted["content"] == merge["content"] else -np.inf
-        counter = np.array([any_match(self.counters, name) for name in intake.series.names], bool)
+        counter = np.array([self.is_counter(name) for name in intake.series.names], bool)
         through = None
         for records in intake.merge.slices():
             if through is not None:

@@ -1,15 +1,16 @@
 """Finds the table in the top of a file: its delimiter, its header and its column of times."""
 
 import re
+import statistics
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
+from ..numbers import is_number
 from ..times import TimeReader, format_of, usual_format
-from .numbers import is_number
+from ..vocabulary import TIME_WORDS, is_time_name, words
 from .options import BadFileError, TableOptions
 from .text import rows_of
 
@@ -21,11 +22,6 @@ SAMPLE_ROWS = 1000
 SAMPLE_CELLS = 16
 # In order of preference: a comma is the likeliest to occur inside a cell.
 _DELIMITERS = "\t;|,"
-_TIME_WORDS = {
-    *("time", "timestamp", "datetime", "date", "day", "ts", "t", "dt", "ds", "epoch", "unix", "unixtime", "when"),
-    *("period", "month", "week", "hour", "minute", "at", "datum", "zeit", "zeitstempel", "zeitpunkt", "uhrzeit"),
-    *("fecha", "hora", "heure", "jour", "data", "ora", "tijd", "日期", "时间", "日付", "日時", "дата", "время"),
-}
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _TIME_OF_DAY = re.compile(r"\s*\d\d?[:.]\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?\s*", re.IGNORECASE)
 _CLOCK_NAMES = {"time", "time of day", "hour", "hr", "zeit", "uhrzeit", "hora", "heure", "ora", "tijd", "时间", "время"}
@@ -50,10 +46,6 @@ def tidy(cell: str) -> str:
     """A name or label without what no one sees: padding, control characters and the form of its accents."""
     text = re.sub(r"\x1b\[[\d;]*m|[\0\ufeff\u200b]", "", cell)
     return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def spread(items: Sequence[T]) -> Sequence[T]:
@@ -96,11 +88,12 @@ class _Sample:
         self._lines = [line for line, _ in found] + [len(lines)]
         self.rows = [[] if row and re.match("```|sep=", row[0]) else row for _, row in found]
         self.data = [row for row in self.rows if len(row) > 1 and self._has_digits(row)]
+        self._width = statistics.mode([_width(row) for row in reversed(spread(self.data))] or [0])
 
     def names_time(self, cell: str) -> bool:
         if self._options.time_column:
             return tidy(cell).casefold() in [tidy(name).casefold() for name in self._options.time_column]
-        return not _TIME_WORDS.isdisjoint(words(cell)) and not format_of(cell)
+        return not TIME_WORDS.isdisjoint(words(cell)) and not format_of(cell)
 
     def table(self) -> Table | None:
         if not self.data:
@@ -120,7 +113,7 @@ class _Sample:
             spelled = text and not all(is_number(row[column]) for row in sample if column < len(row))
             unnamed = spelled or (column == 0 and most and formats.count("excel") * 2 < len(formats))
             if named or (unnamed and not self._options.time_column):
-                leading = named and set(words(name)) <= _TIME_WORDS
+                leading = named and is_time_name(name)
                 rank = (most, leading and text, spelled, leading, named, -column)
                 best = max(best, (rank, column, top), key=lambda found: found[0]) if best else (rank, column, top)
         return best and self._table(best[2], [best[1]])
@@ -156,7 +149,7 @@ class _Sample:
         def has_value(row: Row) -> bool:
             return any(is_number(cell) for place, cell in enumerate(row) if place != column)
 
-        dated = (n for n, row in enumerate(self.rows) if has_time(row) and has_value(row))
+        dated = (n for n, row in enumerate(self.rows) if len(row) >= self._width and has_time(row) and has_value(row))
         start = next(dated, next((n for n, row in enumerate(self.rows) if has_time(row)), 0))
         above: list[int] = []
         for n in reversed(range(start)):
@@ -189,7 +182,7 @@ class _Sample:
     def _table(self, top: int | None, time: list[int]) -> Table:
         if top is None:
             start = next(n for n, row in enumerate(self.rows) if row[time[0] :] and self._format(row[time[0]]))
-            header, names = [], [""] * Counter(map(_width, self.data)).most_common(1)[0][0]
+            header, names = [], [""] * max(self._width, time[0] + 1)
         else:
             start, header = top + 1, self.rows[top]
             names = [tidy(cell) for cell in header[: max(_width(header), time[0] + 1)]]

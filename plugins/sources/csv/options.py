@@ -5,22 +5,17 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from ... import Options
-from ..selection import Names
-from ..times import TimeFormat
+from ..selection import Counters, Names
+from ..times import TimeOptions
 
 
 class BadFileError(Exception):
     """Nothing of the file can be used. The message gives the cause and the fix, but not the file's name."""
 
 
-class TableOptions(Options):
+class TableOptions(TimeOptions, Counters):
     time_column: Names = Field(default=[])
     """The column of times, or several that make one, such as `[date, time]`. By default it is found."""
-    time_format: TimeFormat | None = None
-    """strptime codes such as `%d/%m/%Y %H:%M`, or `unix_s`, `unix_ms`, `unix_us`, `unix_ns`, `unix` or `excel`."""
-    day_first: bool | None = None
-    """Whether 01/02/2024 is the first of February. Needed only if no date in a file shows the order."""
     columns: Names = Field(default=[])
     """The columns to watch, as names or shell-style patterns. By default, all that hold numbers."""
     exclude: Names = Field(default=[])
@@ -31,8 +26,6 @@ class TableOptions(Options):
     """The column that holds each row's series name. By default, `metric` or the like beside a lone `value`."""
     file_label: str | None = Field(default=None, min_length=1)
     """Add a label of this name that holds the file's name, less its extension, so that each file has its own series."""
-    counters: Names = Field(default=[])
-    """Series that only ever grow, by name or pattern. Their rate per second is watched."""
     delimiter: str | None = None
     """One character, or `tab`. By default a comma, semicolon, tab or bar is found."""
     decimal: Literal[".", ","] | None = None

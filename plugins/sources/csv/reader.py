@@ -7,12 +7,12 @@ from datetime import tzinfo
 from typing import IO
 
 from ... import Notice
+from ..numbers import NumberReader
 from ..times import TimeReader, UnclearTimesError
 from .folder import File
 from .header import Table, find_table
 from .ledger import Entry, checksum
 from .merge import Merge
-from .numbers import NumberReader
 from .options import BadFileError, TableOptions
 from .roles import assign_roles
 from .rows import RowReader, SeriesNumbers
@@ -147,8 +147,7 @@ class FileReader:
 
     def _conclude(self, table: Table, rows: RowReader, whole: bool) -> None:
         times, numbers = rows.times, rows.numbers
-        if times.doubt and times.day_first is None:
-            raise BadFileError(f'"{times.doubt}" may have its day or its month first; set `day_first` to true or false')
+        times.check_settled()
         # Semicolons are the sign of a country with decimal commas, and commas of one without.
         for separator in {",": "", ";": ".,"}.get(table.delimiter, ","):
             if numbers.mark is None and (doubt := numbers.doubts.get(separator)):

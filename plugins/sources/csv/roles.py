@@ -6,28 +6,18 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
 
+from ..numbers import is_blank, is_number
 from ..selection import any_match
 from ..times import format_of
-from .header import Table, listed, place_of, spread, tidy, words
-from .numbers import is_blank, is_number
+from ..vocabulary import IDENTIFIERS, NAMES, REMARKS, TELLING_ROWS, THINGS, VALUES, spoken, words
+from .header import Table, listed, place_of, spread, tidy
 from .options import BadFileError, TableOptions
 
-_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "message", "memo", "annotation"}
 _ROW_NUMBERS = {"index", "row", "unnamed 0"}
 _CALENDAR = {"year", "quarter", "month", "week", "day", "hour", "weekday", "day of week", "dow"}
-_IDENTIFIERS = {"id", "code", "sku", "zip", "postcode", "version", "ip"}
-_THINGS = {
-    *("host", "hostname", "server", "instance", "node", "pod", "service", "shard", "partition", "port", "queue"),
-    *("store", "shop", "branch", "site", "region", "zone", "country", "city", "product", "customer", "account"),
-    *("sensor", "device", "machine", "station", "meter", "channel", "name", "metric"),
-}
-_NAMES = {"metric", "metric name", "name", "series", "measurement", "measure", "variable", "kpi", "indicator", "key"}
-_VALUES = {"value", "val", "metric value", "reading", "wert", "valeur", "valor"}
 # Text that describes a row's moment and not its series.
 _PASSING = re.compile(r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|yes|no|y|n|\d+:\d\d(:\d\d)?", re.I)
 _SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]?|#+|[-+]?inf(inity)?", re.I)
-# Among fewer rows than this, that no value repeats may be chance.
-_TELLING_ROWS = 8
 
 
 @dataclass(slots=True)
@@ -70,8 +60,8 @@ def assign_roles(table: Table, options: TableOptions) -> Roles:
         raise BadFileError(f"has {cause} among {listed(names)}; set `columns`, or check `delimiter`")
     if missing := [pattern for pattern in options.columns if not any(_named([pattern], each) for each in names)]:
         remarks.append(f"has no column {listed(missing)}, which `columns` names")
-    if name is None and options.labels is None and len(values) == 1 and _spoken(names[values[0]]) in _VALUES:
-        name = next((c for c in labels if _spoken(names[c]) in _NAMES), None)
+    if name is None and options.labels is None and len(values) == 1 and spoken(names[values[0]]) in VALUES:
+        name = next((c for c in labels if spoken(names[c]) in NAMES), None)
         labels = [c for c in labels if c != name]
     roles = Roles(_distinct(names, values), values, labels, name, remarks)
     roles.spellings = _spellings(table, labels if name is None else [*labels, name])
@@ -82,30 +72,26 @@ def _named(patterns: list[str], name: str) -> bool:
     return bool(patterns) and any_match([tidy(pattern).casefold() for pattern in patterns], name.casefold())
 
 
-def _spoken(name: str) -> str:
-    return " ".join(words(name))
-
-
 def _folded(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def _kind(table: Table, column: int) -> str | None:
     """`number`, `text` or `empty`; None for a column that is of no use."""
-    name = _spoken(table.names[column])
+    name = spoken(table.names[column])
     filled = [cell for row in table.rows if (cell := row[column].strip())]
     cells = [cell for cell in spread(filled) if not is_blank(cell) and not _SPREADSHEET_ERROR.fullmatch(cell)]
     numeric = 2 * sum(map(is_number, cells)) >= len(cells)
     numbering = column == 0 and table.header and (not name or name in _ROW_NUMBERS) and _counts_rows(filled)
-    if numbering or name in _REMARKS or name in _CALENDAR:
+    if numbering or name in REMARKS or name in _CALENDAR:
         return None
     if not cells:
-        return "text" if name in _THINGS else "empty"  # "NA" is a region, too
+        return "text" if name in THINGS else "empty"  # "NA" is a region, too
     if numeric:
         return "number"
-    if name not in _VALUES and 2 * sum(format_of(cell) == "text" for cell in cells) > len(cells):
+    if name not in VALUES and 2 * sum(format_of(cell) == "text" for cell in cells) > len(cells):
         return None
-    return "number" if name in _VALUES and any(map(is_number, cells)) else "text"
+    return "number" if name in VALUES and any(map(is_number, cells)) else "text"
 
 
 def _counts_rows(cells: list[str]) -> bool:
@@ -130,17 +116,17 @@ def _labels(
 
     def scatters(column: int) -> bool:
         cells = [row[column].strip() for row in rows]
-        unique = len(rows) >= _TELLING_ROWS and distinct(column) > 0.9 * len(rows)
+        unique = len(rows) >= TELLING_ROWS and distinct(column) > 0.9 * len(rows)
         sparse = 2 * cells.count("") > len(cells)
         passing = all(_PASSING.fullmatch(cell) for cell in spread(cells))
-        numbered = _spoken(table.names[column]) == "id" and distinct(column) == len(rows) > 1
-        return _spoken(table.names[column]) not in _THINGS and (unique or sparse or passing or numbered)
+        numbered = spoken(table.names[column]) == "id" and distinct(column) == len(rows) > 1
+        return spoken(table.names[column]) not in THINGS and (unique or sparse or passing or numbered)
 
     def identifies(column: int) -> bool:
-        spoken = words(table.names[column]) or [""]
-        if spoken[-1] in _IDENTIFIERS:
+        parts = words(table.names[column]) or [""]
+        if parts[-1] in IDENTIFIERS:
             return True
-        return " ".join(spoken) in _THINGS and whole(column) and (distinct(column) == 1 or clashes(text) > 0)
+        return " ".join(parts) in THINGS and whole(column) and (distinct(column) == 1 or clashes(text) > 0)
 
     def whole(column: int) -> bool:
         return all(row[column].strip().isdecimal() or row[column].lower() in ("true", "false") for row in rows)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ... import series_key
 from ..local_clock import LocalClock
+from ..numbers import NumberReader
 from ..times import TimeReader
 from .header import Table, tidy
 from .merge import RECORD, Records
-from .numbers import NumberReader
 from .options import BadFileError
 from .roles import Roles
 from .text import grid_of

@@ -1,0 +1,75 @@
+"""Readings whose times are still as a database or a document spelled them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import tzinfo
+
+import numpy as np
+
+from .. import Batch, Item, Notice, PermanentError, series_key
+from .local_clock import LocalClock
+from .selection import Counters, Selection
+from .times import TimeOptions, TimeReader, UnclearTimesError, format_of
+
+
+class RecordOptions(TimeOptions, Selection, Counters):
+    """What sources of records have in common."""
+
+
+class Gathering:
+    """Takes values one by one, and gives them as one batch, oldest first."""
+
+    def __init__(self, options: RecordOptions) -> None:
+        self._options = options
+        self._numbers: dict[tuple[object, ...], int | None] = {}
+        self._series: dict[str, tuple[int, bool]] = {}
+        self._rows: list[tuple[int, float, str | None]] = []
+
+    def __bool__(self) -> bool:
+        """Whether it was given any value, wanted or not."""
+        return bool(self._numbers)
+
+    def add(self, name: str, labels: dict[str, str], value: float, time: str | None) -> None:
+        """`time` is None for now."""
+        identity = (name, *labels.items())
+        if identity not in self._numbers:
+            key, number = series_key(name, labels), None
+            if self._options.wanted(name, key):
+                number = self._series.setdefault(key, (len(self._series), self._options.is_counter(name)))[0]
+            self._numbers[identity] = number
+        if (number := self._numbers[identity]) is not None:
+            self._rows.append((number, value, time))
+
+    def items(self, zone: tzinfo, now: float, clock: LocalClock | None = None) -> Iterator[Item]:
+        """`clock` is for rows that continue earlier ones."""
+        if not self._rows:
+            return
+        numbers, values, stamps = zip(*self._rows, strict=True)
+        index, known = np.array(numbers), self._read({stamp for stamp in stamps if stamp is not None}, zone)
+        known[None] = now, False
+        seconds, local = np.array([known[stamp] for stamp in stamps], float).T
+        own = np.diff(seconds[index == index[0]])
+        times = (clock or LocalClock(zone)).place(seconds, local > 0, index, (own < 0).sum() > max((own > 0).sum(), 1))
+        order = np.argsort(times, kind="stable")
+        if bad := int(np.isnan(times).sum()):
+            cause = f"{stamps[order[-bad]]!r:.60} is not a time in {zone}; set `time_format`, or check `timezone`"
+            yield Notice(f"{bad:,} value{'s' * (bad > 1)} skipped: {cause}", skipped=bad)
+            order = order[:-bad]
+        counter = [counter for _, counter in self._series.values()]
+        yield Batch(list(self._series), np.array(values)[order], times[order], index=index[order], counter=counter)
+
+    def _read(self, stamps: set[str], zone: tzinfo) -> dict[str | None, tuple[float, bool]]:
+        by_format: dict[str, list[str]] = defaultdict(list)
+        for stamp in sorted(stamps):
+            found = self._options.time_format or format_of(stamp)
+            by_format[found if found == "unix" or (found and self._options.time_format) else "text"].append(stamp)
+        known: dict[str | None, tuple[float, bool]] = {}
+        for time_format, cells in by_format.items():
+            reader = TimeReader(zone, time_format, self._options.day_first)
+            try:
+                seconds, local = reader.read(cells)
+                reader.check_settled()
+            except UnclearTimesError as error:
+                raise PermanentError(str(error)) from None
+            known |= zip(cells, zip(seconds.tolist(), local.tolist(), strict=True), strict=True)
+        return known

@@ -1,0 +1,233 @@
+"""From incidents to what a receiver hears. Hard limits open and close the incidents, so that each is exact."""
+
+import itertools
+
+import pytest
+from support.project import START, noise, with_outages
+
+from woodward.agent.desk import Desk, actions
+from woodward.plugins.testing import Reply, Server
+
+BAD, GOOD = 9.0, 0.0
+
+
+@pytest.fixture
+def project(on_each_store):
+    on_each_store.configure(above=1, detect=False, absent_after="never")
+    return on_each_store
+
+
+def step(project, seconds=60, **values):
+    """Move the clock on, give these readings, and return the kinds of the alerts that followed."""
+    project.now += seconds
+    project.append([(name, value, project.now) for name, value in values.items()])
+    return [alert["kind"] for alert in project.poll()]
+
+
+def recover(project, *names, seconds=1):
+    """Good readings until the incidents have resolved."""
+    kinds = []
+    while any(row["series"] in names for row in project.store.incidents.find(only_open=True)):
+        kinds += step(project, seconds, **dict.fromkeys(names, GOOD))
+    return kinds
+
+
+def desk(project):
+    return Desk(project.store, project.config, lambda: project.now)
+
+
+def silence(project, seconds, **match):
+    return actions.silence(desk(project), match, project.now, project.now + seconds, "")
+
+
+def test_an_alert_fires_and_resolves_under_one_key(project):
+    assert step(project, a=BAD) + step(project, a=BAD) + recover(project, "a") == ["opened", "resolved"]
+    firing, resolved = project.alerts()
+    assert (firing["status"], resolved["status"]) == ("firing", "resolved")
+    assert firing["group_key"] == resolved["group_key"]
+    assert firing["id"] != resolved["id"]
+    assert firing["title"] == "m: a is 9, past its limit"
+
+
+def test_five_hundred_series_that_break_at_once_are_one_short_message(project):
+    assert step(project, **{f"s{n}": BAD for n in range(500)}) == ["opened"]
+    (alert,) = project.alerts()
+    assert len(alert["incidents"]) == 500
+    assert len(alert["text"]) < 3000
+
+
+def test_a_group_takes_in_what_starts_with_it_and_resolves_with_its_last_member(project):
+    assert step(project, a=BAD) + step(project, b=BAD) + recover(project, "a") == ["opened"]
+    assert step(project, 300, b=BAD) == ["updated"]
+    assert step(project, 3600, c=BAD) == ["opened"]
+    assert recover(project, "b") == ["resolved"]
+    assert [incident["series"] for incident in project.alerts()[-1]["incidents"]] == ["a", "b"]
+
+
+def test_a_related_series_joins_later_than_an_unrelated_one_may(project):
+    project.append([("disk", BAD, project.now, {"host": "a"})])
+    project.poll()
+    project.now += 900
+    project.append([("cpu", BAD, project.now, {"host": "a"}), ("queue", BAD, project.now, {"host": "b"})])
+    sent = {alert["kind"]: len(alert["incidents"]) for alert in project.poll()}
+    assert sent == {"updated": 2, "opened": 1}
+
+
+def test_what_had_ended_when_the_agent_caught_up_is_one_digest(project, monkeypatch):
+    monkeypatch.setattr("woodward.plugins.runner.PAGE_SECONDS", -1)
+    project.configure(above=None, detect=True)
+    values = with_outages(1500, 600, 900, 1495)
+    for part in (values[:610], values[610:910], values[910:]):
+        project.feed(part)
+    project.monitors()[0].poll(lambda: project.deliver() and False)  # the courier runs between pages
+    digest, page = project.deliver()
+    assert (digest["kind"], digest["status"], len(digest["incidents"])) == ("digest", "resolved", 2)
+    assert (page["kind"], len(page["incidents"])) == ("opened", 1)
+    assert len(project.alerts()) == 2
+
+
+def test_reminders_go_on_until_someone_acknowledges(project):
+    assert step(project, a=BAD) + step(project, 3 * 3600) + step(project, 3600) == ["opened", "reminder"]
+    project.cli("ack", project.rows("incidents")[0]["id"][:8])
+    assert step(project, 5 * 3600) + recover(project, "a") == ["resolved"]
+
+
+def test_a_flapping_series_stops_paging(project):
+    kinds = [kind for _ in range(8) for kind in step(project, 20, a=BAD) + recover(project, "a")]
+    assert kinds == ["opened", "resolved"] * 2 + ["opened"]
+    assert step(project, 901) == ["resolved"]
+    assert len(project.rows("incidents")) == 8
+
+
+def test_an_alert_that_is_silenced_after_it_was_sent_still_resolves(project):
+    assert step(project, a=BAD) == ["opened"]
+    silence(project, 86400, series="a")
+    assert step(project, 5 * 3600) + recover(project, "a") == ["resolved"]
+
+
+def test_a_silence_records_why_and_what_outlasts_it_is_sent(project):
+    made = silence(project, 3600, monitor="m", series="a*")
+    assert step(project, a1=BAD, a2=BAD) + recover(project, "a1") == []
+    assert all(made["id"] in incident["suppressed"]["ops"] for incident in project.rows("incidents"))
+    assert step(project, 3600) == ["opened"]
+    assert [incident["series"] for incident in project.alerts()[0]["incidents"]] == ["a2"]
+
+
+def test_routes_choose_by_severity_and_labels(project):
+    def file(name, **options):
+        return {"type": "file", "path": f"{name}.jsonl", **options}
+
+    notifiers = {"db": file("db", match={"team": "db"}), "web": file("web", match={"team": "web"})}
+    project.write(notifiers=notifiers | {"pager": file("pager", min_severity="critical")})
+    project.configure(labels={"team": "db"}, above=None, detect=True, min_change=None)
+    project.feed([5.0] * 300 + [5.5])
+    project.poll()
+    assert [len(project.alerts(f"{name}.jsonl")) for name in ("db", "web", "pager")] == [1, 0, 0]
+    assert project.rows("incidents")[0]["suppressed"].keys() == {"web", "pager"}
+
+
+def test_an_escalation_notifies_again(project):
+    project.configure(above=None, detect=True)
+    project.feed(noise(2000))
+    project.poll()
+    for value in [109.0] * 2 + [400.0] * 15:
+        project.feed([value])
+        project.poll()
+    severities = [alert["severity"] for alert in project.alerts() if alert["status"] == "firing"]
+    assert severities[0] != "critical"
+    assert severities[-1] == "critical"
+
+
+def test_maintenance_is_neither_sent_nor_learned(project):
+    project.configure(above=None, detect=True, maintenance=[{"schedule": "0 2 * * *", "duration": "1h"}])
+    for day in range(8):
+        values = with_outages(288, 24, length=12, seed=day) if day > 1 else noise(288, day)
+        for part in (values[:30], values[30:]):
+            project.feed(part)
+            assert project.poll() == []
+    assert "maintenance window" in project.rows("incidents")[0]["suppressed"]["ops"]
+    project.feed(with_outages(100, 95, seed=9))
+    (alert,) = project.poll()
+    assert alert["incidents"][0]["expected"][1] < 110
+    assert alert["incidents"][0]["sample_size"] <= project.fed - 9 * 12
+
+
+@pytest.fixture
+def receiver(project):
+    with Server() as server:
+        project.write(
+            notifiers=project.settings["notifiers"]
+            | {"hook": {"type": "webhook", "url": f"{server.url}/T0KEN-1234567890"}}
+        )
+        yield server
+
+
+def heard(receiver):
+    return [request.json()["kind"] for request in receiver.requests]
+
+
+def test_a_delay_that_the_receiver_asks_for_is_kept_even_across_a_restart(project, receiver):
+    receiver.answer = lambda _: Reply(429, headers={"Retry-After": "120"})
+    step(project, a=BAD)
+    receiver.answer = lambda _: Reply()
+    project.stop()
+    step(project, 119, b=BAD)
+    assert len(receiver.requests) == 1
+    step(project, 2)
+    first, second, *_ = (request.json() for request in receiver.requests)
+    assert first == second
+
+
+def test_retries_back_off_keep_the_order_and_delay_no_one_else(project, receiver):
+    receiver.answer = lambda _: Reply(503)
+    assert step(project, a=BAD) + recover(project, "a") == ["opened", "resolved"]
+    tried = []
+    for second in range(70):
+        before, project.now = len(receiver.requests), project.now + 1
+        project.deliver()
+        tried += [second] * (len(receiver.requests) - before)
+    waits = [later - earlier for earlier, later in itertools.pairwise(tried)]
+    assert 2 <= len(tried) <= 6
+    assert waits[-1] >= 8
+    assert set(heard(receiver)) == {"opened"}
+    receiver.answer = lambda _: Reply()
+    step(project, 300)
+    assert heard(receiver)[-2:] == ["opened", "resolved"]
+
+
+def test_an_undeliverable_alert_stays_visible_and_can_be_sent_again(project, receiver):
+    receiver.answer = lambda request: Reply(404, f"no hook at {request.path}")
+    step(project, a=BAD)
+    receiver.answer = lambda _: Reply()
+    recover(project, "a")
+    (failed,) = project.rows("alerts", "--unsent")
+    assert (failed["state"], project.rows("status")[0]["failed_alerts"]) == ("failed", 1)
+    assert "404" in failed["error"]
+    assert "T0KEN" not in failed["error"]
+    project.cli("alerts", "--resend")
+    step(project)
+    assert heard(receiver) == ["opened", "resolved", "opened", "resolved"]
+    assert project.rows("alerts", "--unsent") == []
+
+
+def test_a_receiver_that_forgets_is_told_again(project):
+    with Server() as server:
+        project.write(notifiers={"am": {"type": "alertmanager", "url": server.url}})
+        step(project, a=BAD)
+        step(project, project.config.notifiers["am"].kind.resend_every)
+        assert len(server.requests) == 2
+        recover(project, "a")
+        for _ in range(8):
+            step(project, 61)
+        told = len(server.requests)
+        step(project, 3600)
+    assert 4 <= told == len(server.requests)
+
+
+def test_old_incidents_and_alerts_expire_but_not_open_ones(project):
+    step(project, a=BAD)
+    recover(project, "a")
+    step(project, 3600, b=BAD)
+    project.store.expire(START + 10**6)
+    assert [incident["series"] for incident in project.rows("incidents")] == ["b"]
+    assert len(project.rows("alerts")) == 1
