@@ -16,6 +16,7 @@ from .output import emit, format_option
 if TYPE_CHECKING:
     from ..backtest import Outcome
     from ..shard.state import Changes
+    from ..web.report import Report
 
 # Progress appears only once the work has turned out to be long.
 PROGRESS_SECONDS = 2.0
@@ -44,7 +45,11 @@ def _pairs(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dic
 @click.option("--set", "options", metavar="KEY=VALUE", multiple=True, callback=_pairs, help="Any monitor option.")
 @click.option("--source", metavar="KEY=VALUE", multiple=True, callback=_pairs, help="Any option of the source.")
 @click.option("--scores", type=click.Path(dir_okay=False, path_type=Path), help="Write every reading's score, as CSV.")
-@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write charts, as one HTML file.")
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write charts, and the alerts that other budgets would have raised, as one HTML file.",
+)
 @format_option
 def backtest(
     files: tuple[str, ...],
@@ -77,24 +82,42 @@ def backtest(
     if not config_path and (monitor or not files):
         raise click.UsageError("give CSV files, or a config with -c and a monitor with --monitor")
     for path in filter(None, (scores, report)):
-        if path.exists() and any(map(path.samefile, files)):
+        if path.exists() and any(path.samefile(read) for read in (*files, config_path) if read and Path(read).exists()):
             raise UserError(f"{path} is one of the files to read; write to another")
+        if not path.parent.is_dir():
+            raise UserError(f"{path} cannot be written, since there is no folder {path.parent}; create it first")
+    if scores and report and scores.resolve() == report.resolve():
+        raise UserError(f"{report} is named for both the scores and the report; give each a file of its own")
     configure_logging("warning")
     options = options | ({"joint": True} if joint else {}) | ({"false_alarms": false_alarms} if false_alarms else {})
     planned = trials(files, config_path and load_config(config_path), monitor, options, source)
     progress, outcomes = _Progress(len(planned)), list["Outcome"]()
+    page = _new_report(len(planned)) if report else None
+
+    def show_progress(changes: "Changes") -> None:
+        progress.show(len(outcomes), changes.work)
+
     with ExitStack() as stack:
         writer = scores and ScoreFile(stack.enter_context(scores.open("w", newline="", encoding="utf-8")))
         for trial in planned:
 
             def listen(changes: "Changes", name: str = trial.file or trial.name) -> None:
-                progress.show(len(outcomes), changes.work)
+                show_progress(changes)
                 if writer:
                     writer.write(name, changes.scores)
 
-            outcomes.append(trial.run(listen))
+            outcomes.append(page.run(trial, listen, show_progress) if page else trial.run(listen))
     progress.clear()
+    if page and report:
+        report.write_text(page.html(), "utf-8")
+        click.echo(f"Wrote {one_line(str(report))}.", err=True)
     _print(outcomes, format)
+
+
+def _new_report(trials: int) -> "Report":
+    from ..web.report import Report  # slow to import
+
+    return Report(trials)
 
 
 def _print(outcomes: "list[Outcome]", format: str) -> None:

@@ -123,10 +123,13 @@ def _moved(desk: Desk, entries: list[catalog.Entry], start: float, end: float) -
     moved = []
     for shard in {shard["id"]: shard for shard, _ in entries}.values():
         own = [row for home, row in entries if home["id"] == shard["id"]]
-        found = charts.readings(desk, shard, [row["series"] for row in own], start, end)
-        departures = traces.departures(found)
-        for place in np.unique(found.ids[departures >= LEAST_DEPARTURE]).tolist():
-            at = int(np.argmax(np.where(found.ids == place, departures, 0)))
+        found = charts.readings(desk, shard, [row["series"] for row in own], start - 2 * (end - start), end)
+        departures, is_before = traces.departures(found), found.times < start
+        for place in np.unique(found.ids[(departures >= LEAST_DEPARTURE) & ~is_before]).tolist():
+            at = int(np.argmax(np.where((found.ids == place) & ~is_before, departures, 0)))
+            before = departures[(found.ids == place) & is_before]
+            if len(before) and departures[at] < 2 * np.median(before) + LEAST_DEPARTURE:
+                continue  # it was that far out already
             _, time, value, low, high = (column[at].item() for column in found)
             where = {"monitor": shard["monitor"], "machine": shard["site"] or None}
             reading = {"time": iso(time), "value": value, "expected": [low, high], "departure": departures[at].item()}

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...plugins.options import format_duration
+from ..detection.explanations import duration
 from ..text import counted, number, one_line
 
 NOTHING = "\N{EN DASH}"
@@ -35,7 +36,7 @@ def _clock(time: str) -> str:
 
 def _ago(time: str, now: float) -> str:
     passed = round(now - _seconds(time))
-    return f"{format_duration(max(passed, 1))} ago" if passed >= 0 else f"in {format_duration(-passed)}"
+    return f"{duration(max(passed, 1))} ago" if passed >= 0 else f"in {duration(-passed)}"
 
 
 def _between(ends: Sequence[float] | None) -> str:

@@ -1,0 +1,97 @@
+"""What the report needs of a backtest: every reading with its band, and the same data under other budgets."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...store import Row
+from ...store.readings import Readings
+from ..alerting.grouping import Group
+from ..alerting.incidents import TROUBLE
+from ..backtest import Outcome, Trial
+from ..config import MonitorConfig
+from ..config.values import per_second
+from ..desk import reports
+from ..shard.state import Changes
+
+BUDGETS = ("1/day", "1/week", "1/month", "1/year")
+Listener = Callable[[Changes], None]
+
+
+@dataclass
+class Replay:
+    outcome: Outcome
+    budget: str
+    incidents: list[Row]
+    """Rows of the store's `incidents`, oldest first."""
+    alerts: int
+
+
+class Recording:
+    """A listener that keeps every judged reading."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, int] = {}
+        self._parts: list[Readings] = []
+
+    def __call__(self, changes: Changes) -> None:
+        for scores in changes.scores:
+            if not np.isnan(scores.values).all():  # a joint group's own scores have no value
+                places, index = np.unique(scores.places, return_inverse=True)
+                ids = np.array([self._ids.setdefault(scores.keys[place] or "", len(self._ids)) for place in places])
+                columns = scores.times, scores.values, scores.low, scores.high
+                self._parts.append(Readings(ids[index], *(column.copy() for column in columns)))
+
+    def by_series(self) -> dict[str, Readings]:
+        everything = Readings.joined(self._parts).settled()
+        edges = np.searchsorted(everything.ids, np.arange(len(self._ids) + 1))
+        return {key: everything.take(slice(edges[id], edges[id + 1])) for key, id in self._ids.items()}
+
+
+def replay(trial: Trial, *listeners: Listener) -> Replay:
+    seen: dict[str, Row] = {}
+
+    def listen(changes: Changes) -> None:
+        seen.update(changes.incidents)
+        for listener in listeners:
+            listener(changes)
+
+    outcome, options = trial.run(listen), trial.config.monitors[trial.name]
+    incidents = sorted((row for row in seen.values() if row["kind"] != TROUBLE), key=lambda row: row["opened_at"])
+    budget = reports.budget(options, outcome.status.get("interval"))
+    return Replay(outcome, budget, incidents, _count_alerts(incidents, options))
+
+
+def under_each_budget(trial: Trial, done: Replay, listener: Listener) -> dict[str, Replay | None]:
+    """None where the source did not give the same readings again, as a live one or a pipe does not."""
+    found: dict[str, Replay | None] = {}
+    for budget in BUDGETS:
+        is_done = per_second(budget) == per_second(done.budget) or not done.outcome.status["readings"]
+        other = done if is_done else replay(trial.with_options(false_alarms=budget), listener)
+        found[budget] = other if other.outcome.status["readings"] == done.outcome.status["readings"] else None
+    return found
+
+
+def by_series(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    grouped: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        grouped[row["series"]].append(row)
+    return grouped
+
+
+def _count_alerts(incidents: list[Row], options: MonitorConfig) -> int:
+    """How often someone would have been told of something new, by the daemon's own rule for grouping."""
+    hold = 0.0 if options.flap_hold == "never" else options.flap_hold
+    firing, alerts = list[Group](), 0
+    for incident in incidents:
+        if incident["quiet_until"] is not None and (incident["resolved_at"] or np.inf) <= incident["quiet_until"]:
+            continue
+        firing = [group for group in firing if group.end >= incident["opened_at"]]
+        window = max(options.group_window, 2 * incident["interval"])
+        if not (group := next((group for group in firing if group.takes(incident, window)), None)):
+            firing.append(group := Group({"started_at": incident["opened_at"]}))
+            alerts += 1
+        group.add(incident, hold)
+    return alerts

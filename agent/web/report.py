@@ -1,0 +1,174 @@
+"""A backtest as one HTML file that needs nothing else, and whose size is bounded however much was replayed."""
+
+import base64
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from markupsafe import Markup
+
+from ...plugins.alert import SEVERITIES
+from ...store import Row
+from ...store.readings import Readings
+from ..alerting.incidents import public
+from ..backtest import Outcome, Trial
+from ..desk import traces
+from ..text import iso
+from . import replays
+from .rendering import render
+from .replays import BUDGETS, Listener, Replay
+
+MOST_CHARTS = 150
+MOST_INCIDENTS = 2000
+# Stretches of time, each of two or three points: in the whole file, and in one chart.
+BUCKETS = 24_000
+MOST_BUCKETS = 4000
+# Around its worst incidents a chart has as much detail again: this many readings on each side, in this many buckets.
+CLOSE_READINGS = 60
+CLOSE_BUCKETS = 80
+MOST_MARKS = 300
+MOST_COLUMNS = 12
+
+
+@dataclass
+class Section:
+    """A series, or a joint group with its columns."""
+
+    source: str
+    name: str
+    incidents: list[Row]
+    """Rows of the store's `incidents`."""
+    readings: dict[str, Readings]
+    charts: list[Row] = field(default_factory=list)
+    listed: list[Row] = field(default_factory=list)
+
+    @property
+    def weight(self) -> tuple[int, int]:
+        return max(map(_gravity, self.incidents), default=-1), len(self.incidents)
+
+
+class Report:
+    def __init__(self, trials: int) -> None:
+        self._trials = trials
+        self._sections: list[Section] = []
+        self._replays: list[Replay] = []
+        self._budgets: list[dict[str, Replay | None]] = []
+        self._times: list[float] = []
+
+    def run(self, trial: Trial, listener: Listener, progress: Listener) -> Outcome:
+        """`listener` hears the backtest itself, and `progress` the replays under other budgets."""
+        recording = replays.Recording()
+        done = replays.replay(trial, listener, recording)
+        self._replays.append(done)
+        self._add_sections(trial, done, recording.by_series())
+        self._budgets.append(replays.under_each_budget(trial, done, progress))
+        return done.outcome
+
+    def html(self) -> str:
+        incidents = [incident for done in self._replays for incident in done.incidents]
+        listed = {incident["id"] for incident in _worst(incidents, MOST_INCIDENTS)}
+        sections, room = sorted(self._sections, key=lambda section: section.weight, reverse=True), MOST_CHARTS
+        for section in sections:
+            section.charts, room = section.charts[:room], max(room - len(section.charts), 0)
+            section.listed = [row for row in section.listed if row["id"] in listed]
+        style, script = _assets("page.css", "chart.css", "report.css"), _assets("plot.js", "chart.js")
+        outcomes = [done.outcome for done in self._replays]
+        return render(
+            "report",
+            style=style,
+            script=script,
+            policy=f"default-src 'none'; style-src {_hashed(style)}; script-src {_hashed(script)}; base-uri 'none'",
+            sources=[outcome.file or outcome.monitor for outcome in outcomes],
+            errors=[error for outcome in outcomes for error in outcome.errors],
+            totals={name: sum(outcome.status[name] for outcome in outcomes) for name in ("readings", "series")},
+            span=self._times and [iso(min(self._times)), iso(max(self._times))],
+            incidents=len(incidents),
+            listed=len(listed),
+            charted=MOST_CHARTS - room,
+            budgets=self._budget_rows(),
+            sections=[section for section in sections if section.charts or section.listed],
+        )
+
+    def _add_sections(self, trial: Trial, done: Replay, series: dict[str, Readings]) -> None:
+        """Charts are thinned at once, so that only one file's readings are ever held."""
+        options, incidents = trial.config.monitors[trial.name], replays.by_series(done.incidents)
+        members: dict[str, dict[str, Readings]] = defaultdict(dict)
+        for key, readings in series.items():
+            members[options.joint_group(key) or key][key] = readings
+            self._times += readings.times[[0, -1]].tolist()
+        for key in incidents.keys() - members.keys():  # a column's hard limit, or a new message in a log
+            members[key] = {key: series[key]} if key in series else {}
+        sections = [Section(trial.file or trial.name, name, incidents[name], own) for name, own in members.items()]
+        notes, room = replays.by_series(done.outcome.decisions), MOST_CHARTS
+        buckets = min(BUCKETS // max(min(self._trials * len(series), MOST_CHARTS), 1), MOST_BUCKETS)
+        for section in sorted(sections, key=lambda section: section.weight, reverse=True):
+            _fill(section, notes[section.name], min(room, MOST_COLUMNS), buckets)
+            room -= len(section.charts)
+        self._sections += sections
+
+    def _budget_rows(self) -> list[Row]:
+        used = list(dict.fromkeys(done.budget for done in self._replays))
+        rows = [_budget_row(name, [found[name] for found in self._budgets], self._replays) for name in BUDGETS]
+        if not any(row["used"] for row in rows):
+            name = used[0] if len(used) == 1 else "each file's default"
+            rows.insert(0, _budget_row(name, list(self._replays), self._replays))
+        return rows
+
+
+def _budget_row(name: str, found: list[Replay | None], used: list[Replay]) -> Row:
+    whole = [done for done in found if done]
+    severities = Counter(incident["severity"] for done in whole for incident in done.incidents)
+    return {
+        "name": name,
+        "used": all(one is other for one, other in zip(found, used, strict=True)),
+        "comparable": len(whole) == len(found),
+        "alerts": sum(done.alerts for done in whole),
+        "incidents": severities.total(),
+        "severities": severities,
+    }
+
+
+def _fill(section: Section, notes: list[Row], most_charts: int, buckets: int) -> None:
+    """Turn the section's readings into charts, those of the most blamed columns if not all, and let them go."""
+    blame = Counter[str]()
+    for incident in section.incidents:
+        blame.update(incident["details"].get("blame", {}))
+    keys = sorted(section.readings, key=lambda key: -blame[key])[:most_charts]
+    for key in keys:
+        readings = section.readings[key]
+        closer = [_around(readings, row) for row in _worst(section.incidents, buckets // CLOSE_BUCKETS)]
+        marks = {
+            "incidents": [traces.incident_mark(row) for row in _worst(section.incidents, min(buckets, MOST_MARKS))],
+            "periods": traces.periods(notes)[-min(buckets, MOST_MARKS) :],
+        }
+        section.charts.append({"series": key} | traces.trace(readings, buckets, closer, CLOSE_BUCKETS) | marks)
+    for incident in section.incidents:
+        row = public(incident).model_dump(mode="json")
+        if keys:
+            times = section.readings[keys[0]].times[_around(section.readings[keys[0]], incident)]
+            row["zoom"] = iso(times[0]), iso(times[-1])
+        section.listed.append(row)
+    section.readings = {}
+
+
+def _around(readings: Readings, incident: Row) -> slice:
+    first, last = np.searchsorted(readings.times, [incident["opened_at"], incident["resolved_at"] or np.inf]).tolist()
+    return slice(max(first - CLOSE_READINGS, 0), last + CLOSE_READINGS)
+
+
+def _gravity(incident: Row) -> int:
+    return SEVERITIES.index(incident["severity"])
+
+
+def _worst(incidents: list[Row], count: int) -> list[Row]:
+    return sorted(incidents, key=_gravity, reverse=True)[:count]
+
+
+def _assets(*names: str) -> Markup:
+    return Markup("\n".join((Path(__file__).with_name("static") / name).read_text("utf-8") for name in names))
+
+
+def _hashed(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
