@@ -112,7 +112,7 @@ class File(Options):
     """The top level."""
 
     store: SecretStr = SecretStr("sqlite:///state/woodward.db")
-    """`sqlite:///path` or `postgresql://user:password@host/database`."""
+    """`sqlite:///path` or `postgresql://user:password@host/database`. Default: `sqlite:///state/woodward.db`."""
     plugin_dirs: Annotated[list[Path], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = Field(default=[])
     """Folders in which every `*.py` is searched for plugins."""
     web: Web | None = None
