@@ -138,6 +138,12 @@ def test_a_line_written_in_two_pieces_is_one_line(log):
     assert log.poll().messages == ["café open"]
 
 
+def test_a_whole_json_object_does_not_wait_for_its_line_end(log):
+    for piece, messages in [('{"msg": "a}', []), ('"}', ["a}"]), ('\n{"msg": "b"}\n', ["b"])]:
+        append(log.path, piece)
+        assert log.poll().messages == messages
+
+
 def test_a_stack_trace_cut_by_a_poll_counts_once(log):
     append(log.path, 'ERROR gone\nTraceback (most recent call last):\n  File "a.py"\n')
     assert len(log.poll().lines) == 1

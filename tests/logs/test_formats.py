@@ -53,7 +53,7 @@ LINES = {
     f'{{"level": 50, "time": {(NOON + 1) * 1000:.0f}, "msg": "pino"}}': ("pino", 1, "error"),
     f'{{"ts": "{NOON + 1.5}", "Level": "Warning", "Message": "caf\\u00e9"}}': ("café", 1.5, "warning"),
     '{"@timestamp": "2026-03-02T12:00:01Z", "log": {"level": "error"}, "message": "ecs"}': ("ecs", 1, "error"),
-    '{"b": 1, "a": "secret", "level": [], "time": {}}': ("a=0 b=0 level=0 time=0", UNDATED, None),
+    '{"b": 1, "a": "secret", "level": [], "time": {}}': ("a= b= level= time=", UNDATED, None),
     '{"msg": "cut sho': ('{"msg": "cut sho', UNDATED, None),
     "ERROR:root:gone": ("ERROR:root:gone", UNDATED, "error"),
     "Lease expires 2027-05-01 00:00:00": ("Lease expires 2027-05-01 00:00:00", UNDATED, None),

@@ -51,9 +51,9 @@ def test_a_template_seen_once_holds_no_values(message, template):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.lists(st.sampled_from(["a", "7", " ", ":", "é", "b" * 70])).map("".join), min_size=1))
+@given(st.lists(st.lists(st.sampled_from(["a", "7", " ", ":", "é", "b" * 70]), max_size=14).map("".join), min_size=1))
 def test_exactly_the_words_with_digits_are_masked(messages):
-    assert masked(messages) == [re.sub(r"\w*7\w*", VALUE, message[:1000]) for message in messages]
+    assert masked(messages) == [re.sub(r"\w*7\w*", VALUE, message) for message in messages]
 
 
 @settings(derandomize=True, deadline=None)

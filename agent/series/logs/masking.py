@@ -40,7 +40,7 @@ _REWRITES = (
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+")
 _EXCEPTION = re.compile(r"^(?:Caused by: )?(?:[\w$]++\.)*([\w$]*(?:Error|Exception|Exit|Interrupt|Timeout))\b", re.M)
 _UNIT = r"(?:[kKMGTP]i?B|[kmg]b|B|bytes?|[mnµu]?s|secs?|(?:milli)?seconds?|mins?|minutes?|hours?|days?|[AP]M)\b"
-_VALUE_RUN = re.compile(rf"\x01(?:[ :,;|=-]*+\x01| {_UNIT}| \(\x01 {_UNIT}\)|[ -]++(?=\]))+")
+_VALUE_RUN = re.compile(rf"\x01(?:(?:[:,;|=-]++|, )\x01|(?: \x01){{3,}}| {_UNIT}| \(\x01 {_UNIT}\)|[ -]++(?=\]))+")
 
 
 def masked(messages: Sequence[str]) -> list[str]:
@@ -53,17 +53,22 @@ def masked(messages: Sequence[str]) -> list[str]:
 
 
 def condensed(key: str) -> str:
-    """A masked message with one `VALUE` for a list of values, and for a value with its unit."""
+    """With one `VALUE` for a value and its unit, and for a list of values (four or more, if only spaces part them)."""
     return _VALUE_RUN.sub(VALUE, key)
 
 
 def _headline(message: str) -> str:
     """The first line, and the root cause if a stack trace follows it."""
     if "\n" not in message:
-        return message[:LONGEST_MESSAGE]
+        return _shortened(message)
     first, _, trace = message.strip().partition("\n")
     raised = _EXCEPTION.findall(trace)
-    return first[:LONGEST_MESSAGE] + (f" {RAISED} {raised[-1][:100]}" if raised else "")
+    return _shortened(first) + (f" {RAISED} {raised[-1][:100]}" if raised else "")
+
+
+def _shortened(line: str) -> str:
+    """Without the word that the cut falls in, which might be half of a value."""
+    return line if len(line) <= LONGEST_MESSAGE else line[:LONGEST_MESSAGE].rpartition(" ")[0]
 
 
 def _masked(text: str) -> list[str]:

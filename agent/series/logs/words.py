@@ -18,8 +18,7 @@ _TROUBLE = frozenset(
     for mark in ("", ":", ".", ",", "!", ";")
 ) | {RAISED}
 _CALENDAR = "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
-_DATE = re.compile(rf"(?:\b(?:{_CALENDAR.replace(' ', '|')}),? +)+\x01(?: (?:[A-Z]{{1,3}}T|UTC)\b)?")
-_DATE_PARTS = re.compile(r"\x01(?: +\x01)+")
+_DATE = re.compile(rf"(?:\b(?:{_CALENDAR.replace(' ', '|')}),? +)+\x01(?: +\x01| (?:[A-Z]{{1,3}}T|UTC)\b)*")
 _NOTABLE = _TROUBLE | frozenset(_CALENDAR.split())
 
 _SECRET = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api[-_]?key|authorization|cookie)"
@@ -37,7 +36,8 @@ _REST_OF_SECRET = re.compile(rf"{_SECRET}=\x01[,;)\]}}]+[^,;)\]}}]")
 _HEXADECIMAL = bytes(ord("x" if chr(code) in "abcdefABCDEF" else " ") for code in range(256))
 _CONSONANTS = bytes(ord("x" if chr(code) in "bcdfghjklmnpqrstvwxz" else " ") for code in range(256))
 _CASES = bytes.maketrans(string.ascii_letters.encode(), b"a" * 26 + b"A" * 26)
-SHORTEST_RANDOM, LONGEST_WORD = 8, 24
+# More letters of a sort in a row than words have.
+_WORDLESS_RUNS = ((b"x" * 8, _HEXADECIMAL), (b"x" * 8, _CONSONANTS), (b"a" * 24, _CASES), (b"A" * 24, _CASES))
 _LETTER = re.compile(r"[^\W\d_]")
 _QUOTED = re.compile(r"""[(\[]?(["'`<]).*["'`>][)\].,:;]*""")
 _BEFORE_NAME = frozenset({"user", "user:", "username", "username:", "account", "host", "hostname", "login:"})
@@ -51,38 +51,35 @@ def tokens_and_kind(key: str) -> tuple[list[str], str]:
     """`kind` is the words that tell of trouble. Messages of different kinds never share a template."""
     tokens, kind = key.split(), ""
     if not _NOTABLE.isdisjoint(tokens):
-        tokens = _DATE_PARTS.sub(VALUE, _DATE.sub(VALUE, key)).split()
+        tokens = _DATE.sub(VALUE, key).split()
         kind = " ".join([token for token in tokens if token in _TROUBLE] + tokens[-1:] * (RAISED in tokens))
     return tokens[:LONGEST_PATTERN], kind
 
 
 def without_private(tokens: list[str]) -> list[str]:
     """With `ANY` for values that hold no digit: host names, MAC and IPv6 addresses, passwords and random strings."""
-    result, hide = [], False
+    result, hide, runs = [], False, _has_wordless_run(" ".join(tokens))
     for token in tokens:
-        result.append(ANY if (hide and is_word(token)) or (len(token) > 4 and _is_private(token)) else token)
+        private = len(token) > 4 and not (token.isalpha() and token[1:].islower()) and _is_private(token)
+        result.append(ANY if private or (hide and is_word(token)) or (runs and _has_wordless_run(token)) else token)
         hide = (token[-1] in ":=>" or token[0] == "B") and _BEFORE_VALUE.fullmatch(token)
     return result
 
 
 def _is_private(token: str) -> bool:
-    if not token.isalpha() and (
+    cases = token.encode().translate(_CASES)
+    return bool(
         ("." in token and _HOST.search(token))
         or (":" in token[:-1] and _AFTER_COLON.search(token))
         or ("=" in token[:-2] and _REST_OF_SECRET.search(token))
-    ):
-        return True
-    if len(token) < SHORTEST_RANDOM:
-        return False
-    data = token.encode()
-    if b"x" * SHORTEST_RANDOM in data.translate(_HEXADECIMAL) or b"x" * SHORTEST_RANDOM in data.translate(_CONSONANTS):
-        return True
-    cases = data.translate(_CASES)
-    if b"A" not in cases:
-        return b"a" * LONGEST_WORD in cases
-    # Words in camel case have more small letters between their capitals.
-    capitals = cases.count(b"A")
-    return b"A" * LONGEST_WORD in cases or (cases.count(b"aA") >= 3 and 2 * capitals > cases.count(b"a"))
+        # Words in camel case have more small letters between their capitals.
+        or (cases.count(b"aA") >= 3 and 2 * cases.count(b"A") > cases.count(b"a"))
+    )
+
+
+def _has_wordless_run(text: str) -> bool:
+    data = text.encode()
+    return any(run in data.translate(table) for run, table in _WORDLESS_RUNS)
 
 
 def is_word(token: str) -> bool:

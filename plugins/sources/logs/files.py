@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 import zstandard
 
+from .formats import Json
 from .parser import last_entry
 
 LONGEST_LINE = 1 << 20
@@ -128,7 +129,10 @@ class Piece:
 
 
 def pieces(read: Callable[[], bytes], mid_line: bool, finished: bool) -> Iterator[Piece]:
-    """Whole entries from what `read` returns until it is empty. A last line without an end waits, unless `finished`."""
+    """Whole entries from what `read` returns until it is empty.
+
+    A last line without an end waits, unless the file is `finished` or the line is a whole JSON object.
+    """
     data, more = b"", read()
     while more:
         data, more = data + more, read()
@@ -149,7 +153,7 @@ def pieces(read: Callable[[], bytes], mid_line: bool, finished: bool) -> Iterato
         end = data.rfind(b"\n") + 1
         if more and end:
             end = last_entry(data[:end])
-        elif finished and not more:
+        elif not more and (finished or Json.record(data[end:].decode(errors="replace"))):
             end = len(data)
         if end:
             whole, data = data[:end], data[end:]

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -69,34 +69,50 @@ class Structured(Format):
     """Lines that are sets of keys and values."""
 
     @abstractmethod
-    def records(self, lines: Sequence[str]) -> list[dict[str, Any] | None]:
+    def records(self, lines: Sequence[str]) -> list[Any]:
         """None for a line that does not fit."""
 
+    @abstractmethod
+    def keys_of(self, records: list[Any]) -> set[str]: ...
+
+    @abstractmethod
+    def column(self, records: list[Any], key: str) -> list[Any]: ...
+
     def read(self, lines: Sequence[str], keys: Keys) -> tuple[Columns, list[int]]:
-        found, others = self.records(lines), []
-        if None in found:
-            others = [place for place, record in enumerate(found) if record is None]
-        records = [record for record in found if record is not None]
-        present = {key: _plain(key) for key in set().union(*records)}
+        records, others = self.records(lines), []
+        if None in records:
+            others = [place for place, record in enumerate(records) if record is None]
+            records = [record for record in records if record is not None]
+        present = {key: _plain(key) for key in sorted(self.keys_of(records))}
         columns: Columns = {}
         for name, usual in [*_USUAL_KEYS.items(), *((key, (key,)) for key in keys.extra)]:
-            wanted = (keys.named[name],) if name in keys.named else usual
-            for key in wanted:
-                if name in columns and None not in columns[name]:
-                    break
-                for column in _looked_up(records, key, present):
+            for key in (keys.named[name],) if name in keys.named else usual:
+                for column in self._looked_up(records, key, present):
                     columns[name] = either(columns[name], column) if name in columns else column
         messages = columns.get("message") or [None] * len(records)
-        traces = [column for key in _TRACE_KEYS for column in _looked_up(records, key, present)]
         if set(map(type, messages)) != {str}:
-            messages = [_message(message, record) for message, record in zip(messages, records, strict=True)]
-        for column in traces:
+            # A record without a message is known by its keys.
+            messages = [
+                message if type(message) is str else " ".join(f"{key}=" for key in sorted(self.keys_of([record])))
+                for message, record in zip(messages, records, strict=True)
+            ]
+        for column in chain.from_iterable(self._looked_up(records, key, present) for key in _TRACE_KEYS):
             messages = [f"{m}\n{t}" if t and type(t) is str else m for m, t in zip(messages, column, strict=True)]
         return columns | {"message": messages}, others
 
+    def _looked_up(self, records: list[Any], key: str, present: dict[str, str]) -> Iterator[list[Any]]:
+        """A column for each spelling of `key` that occurs. A dot also reaches into objects."""
+        wanted, (first, *path) = _plain(key), key.split(".")
+        yield from (self.column(records, spelling) for spelling, plain in present.items() if plain == wanted)
+        if path and first in present:
+            column = self.column(records, first)
+            for step in path:
+                column = [value.get(step) if type(value) is dict else None for value in column]
+            yield column
+
 
 class Json(Structured):
-    start = r"\s*\{.*\}\s*$"
+    start = r"\s*\{.*\},?\s*$"
 
     def records(self, lines: Sequence[str]) -> list[dict[str, Any] | None]:
         try:
@@ -105,31 +121,47 @@ class Json(Structured):
                 return records
         except ValueError:
             pass
-        return [self._record(line) for line in lines]
+        return [self.record(line) for line in lines]
+
+    def keys_of(self, records: list[Any]) -> set[str]:
+        return set().union(*records)
+
+    def column(self, records: list[Any], key: str) -> list[Any]:
+        return list(map(dict.get, records, repeat(key)))
 
     @staticmethod
-    def _record(line: str) -> dict[str, Any] | None:
+    def record(line: str) -> dict[str, Any] | None:
         try:
-            record = from_json(line)
+            record = from_json(line.rstrip(", "))
         except ValueError:
             return None
         return record if type(record) is dict else None
 
 
 class Logfmt(Structured):
-    start = r'(?:[\w.@-]++=(?:"(?:[^"\\]|\\.)*"|(?!")\S*+) ++)*?(?i:time|timestamp|ts|t|level|lvl|at|msg|message)='
-    _START = re.compile(start)
-    _QUOTED = re.compile(r'="([^"\\\n]*+(?:\\.[^"\\\n]*+)*)"')
+    """A record is its line without quotes, and with NUL, which no line holds, before each pair."""
 
-    def records(self, lines: Sequence[str]) -> list[dict[str, Any] | None]:
-        # The spaces outside quotes become NUL, which no line holds, so that plain splitting finds the pairs.
-        parts = self._QUOTED.split("\n".join(lines))
+    start = (
+        r'(?:|(?:[\w.@-]++=(?:"(?:[^"\\]|\\.)*"|(?!")\S*+) ++)+?)'
+        r"(?:time|timestamp|ts|t|level|lvl|at|msg|message)="
+    )
+    _START = re.compile(start)
+    _QUOTED = re.compile(r'="([^"\\\n]*+(?:(?=")|(?:\\.[^"\\\n]*+)+))"')
+    _KEY = re.compile(r"\0([^\0=]++)=")
+
+    def records(self, lines: Sequence[str]) -> list[str | None]:
+        parts = self._QUOTED.split(" " + "\n ".join(lines))
         parts[::2] = map(str.replace, parts[::2], repeat(" "), repeat("\0"))
         parts[1::2] = ["=" + quoted for quoted in parts[1::2]]
-        return [
-            {key: value for key, _, value in map(str.partition, pairs.split("\0"), repeat("="))} if fits else None
-            for fits, pairs in zip(map(self._START.match, lines), "".join(parts).split("\n"), strict=True)
-        ]
+        records = "".join(parts).split("\n")
+        return [fits and record for fits, record in zip(map(self._START.match, lines), records, strict=True)]
+
+    def keys_of(self, records: list[Any]) -> set[str]:
+        return set(self._KEY.findall("".join(records)))
+
+    def column(self, records: list[Any], key: str) -> list[Any]:
+        found = map(str.partition, records, repeat(f"\0{key}="))
+        return [rest.partition("\0")[0] if mark else None for _, mark, rest in found]
 
 
 # Compared without case, and without `_`, `-` or a leading `@`.
@@ -154,27 +186,8 @@ def _plain(key: str) -> str:
     return key.lower().translate(_NOT_LETTERS)
 
 
-def _looked_up(records: list[dict[str, Any]], key: str, present: dict[str, str]) -> list[list[Any]]:
-    """A column for each spelling of `key` that occurs. A dot also reaches into objects."""
-    wanted = _plain(key)
-    spellings = sorted(spelling for spelling, plain in present.items() if plain == wanted)
-    columns = [list(map(dict.get, records, repeat(spelling))) for spelling in spellings]
-    first, *path = key.split(".")
-    if path and first in present:
-        column = list(map(dict.get, records, repeat(first)))
-        for step in path:
-            column = [value.get(step) if type(value) is dict else None for value in column]
-        columns.append(column)
-    return columns
-
-
-def _message(message: object, record: dict[str, Any]) -> str:
-    """A record without a message is known by its keys."""
-    return message if type(message) is str else " ".join(sorted(f"{key}=0" for key in record if key))
-
-
 def either(first: Sequence[Any], second: Sequence[Any]) -> Sequence[Any]:
-    if second.count(None) == len(second):
+    if None not in first or second.count(None) == len(second):
         return first
     if first.count(None) == len(first):
         return second
@@ -189,7 +202,7 @@ def _assigned(key: str, lines: Sequence[str]) -> list[str | None]:
 
 _MONTH = f"(?:{'|'.join(MONTHS)})"
 _TIME = r"[0-9][0-9]:[0-9][0-9]:[0-9][0-9](?:[.,:][0-9]++|)"
-_ISO = rf"[0-9]{{4}}[-/.]?[0-9][0-9][-/.]?[0-9][0-9][T _-]{_TIME}"
+_ISO = rf"(?:[0-9][0-9][0-9][0-9][-/.][0-9][0-9][-/.][0-9][0-9]|[0-9]{{8}})[T _-]{_TIME}"
 _ZONE = r"(?:Z| ?[+-][0-9][0-9]:?[0-9][0-9](?![0-9])|[+-][0-9][0-9]| UTC| GMT|)"
 _BSD = rf"{_MONTH} +[0-9]{{1,2}} {_TIME}"
 _WORDY = rf"[A-Z][a-z][a-z] {_BSD}(?: UTC)? [0-9]{{4}}|[0-9]{{1,2}}[/ -]{_MONTH}[/ -][0-9]{{4}}[: ]{_TIME}{_ZONE}"
@@ -199,7 +212,7 @@ _UPPER = "INFO|" + "|".join(NAMES).upper()
 _LOWER = "|".join(name for name in NAMES if name not in ("log", "note", "fine", "information"))
 # A level in small letters is an ordinary word unless it is set apart.
 _LEVEL = (
-    rf"(?:[\[<(](?:\w*:(?=[a-z]))?)?(?P<level>(?:{_UPPER})(?=[\s\]>):|]|$)"
+    rf"(?:|[\[<(](?:|\w*+:(?=[a-z])))(?P<level>(?:{_UPPER})(?=[\s\]>):|]|$)"
     rf"|(?i:{_LOWER}|note|information)[1-8]?(?=[\]>:|\t]| +[|\]]))"
 )
 # What may stand between time and level: brackets, ids, a dotted name, a zone, or anything before a separator.
@@ -207,23 +220,25 @@ _FIELD = (
     r"(?:\[[^\]]*+\]:?|[^\s|]++(?= *\|| - )|[^\s\d.|]*+[\d.][^\s|]*+|[A-Z]{1,3}T|std(?:out|err) F)[\s|-]++|[a-z]++\."
 )
 # Threads, request ids and the logger's name say who wrote a message, not what it is.
-_BRACKETS = r"(?:\[[^\[\]]*+(?:|(?:\[[^\]]*+\][^\[\]]*+)+)\][ :-]++(?=.))*"
+_BRACKET = r"\[[^\[\]]*+(?:(?=\])|(?:\[[^\]]*+\][^\[\]]*+)+)\][ :-]++(?=.)"
+_BRACKETS = rf"(?:{_BRACKET}(?:(?!\[)|(?:{_BRACKET})*)|)"
 _LOGGER = r"(?:[\w$-]++\.[\w$.-]++(?<!Error)(?<!Exception)(?: *+: ++| ++- | (?=\[))|)"
-_SYSLOG_START = rf"(?:<[0-9]{{1,3}}>(?!1 )|{_BSD} |[0-9-]{{10}}T{_TIME}[+-][0-9][0-9]:?[0-9][0-9] (?!(?:{_UPPER}) )[\w.-]++ [^\s:]++: )"
+# As rsyslog writes it by default.
+_ISO_SYSLOG = rf"..........T{_TIME}[+-][0-9][0-9]:?[0-9][0-9] (?!(?:{_UPPER}) )[\w.-]++ [^\s:]++: "
 _QUOTED = r'"[^"\\]*+(?:\\.[^"\\]*+)*"'
 _ACCESS_START = r"[^\s{<\[=]++ (?:\S++ ){2,3}\[[0-9][0-9]/"
 
 DATED = Text(
     # A name before the time is what `docker compose logs` and the like add; elsewhere it must be followed by a level.
-    rf"(?!{_SYSLOG_START})(?:|[\w.-]++ +\| |[\w.:-]++ (?={_ISO}{_ZONE} (?:[0-9]+ )?(?:{_UPPER}) )"
+    rf"(?!{_ISO_SYSLOG})(?:|[\w.-]++ +\| |[\w.:-]++ (?={_ISO}{_ZONE} (?:[0-9]+ )?(?:{_UPPER}) )"
     rf"|\[?(?P<level__2>{_UPPER})\]? +(?:\[[^\]]*+\] )??)"
     rf"\[?(?P<time>{_ISO}{_ZONE}|{_WORDY}|{_UNCLEAR})[\]:]?[\s|-]*+"
     rf"(?:(?:|(?:{_FIELD}){{1,4}}?){_LEVEL}[\s\]>):|-]*+"
     rf"(?:[0-9]++ --- |){_BRACKETS}{_LOGGER}{_BRACKETS}|)(?P<message>.*)"
 )
 RFC3164 = Text(
-    rf"(?={_SYSLOG_START})(?P<level><[0-9]+>)?(?P<time>{_BSD}|{_ISO}{_ZONE}) "
-    r"(?:\S++(?<!:) )?(?P<message>.*)"
+    rf"(?:(?=[A-Z]|{_ISO_SYSLOG})|(?P<level><[0-9]{{1,3}}>))(?P<time>{_BSD}|{_ISO}{_ZONE}) "
+    r"(?:\S++(?<!:) |)(?P<message>.*)"
 )
 RFC5424 = Text(
     r'(?P<level><[0-9]{1,3}>)1 (?P<time>\S++) \S++ (?P<program>\S++) \S++ \S++ (?:-|(?:\[(?:[^\]"]|'

@@ -17,9 +17,10 @@ from .own import own_lines
 from .stamps import Clock, numbers
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[a-zA-Z]")
+_LINE_END = re.compile(r"\r\r?(?:\n|\Z)")
 _CONTINUES = re.compile(
     r"\s|$|Caused by: |During handling of the above|The above exception was|Stack trace:|#\d+ |goroutine \d+ \["
-    r"|created by \S+|[\w./*()-]+\((?:0x.*|\{0x.*|\.\.\.)?\)$|[\]})]+[,;]?$"
+    r"|created by \S+|[\w./*()-]{1,200}\((?:0x.*|\{0x.*|\.\.\.)?\)$|[\]})]+[,;]?$"
 )
 _RAISED = re.compile(r"(?:[\w$]++\.)*[\w$]*(?:Error|Exception|Exit|Interrupt|Timeout|Throwable)(?::|$)")
 _CRASH = re.compile(r"Traceback \(most recent call last\):|Exception in thread ")
@@ -152,9 +153,9 @@ def without_colour(text: str) -> str:
 
 def _lines(text: str) -> list[str]:
     text = without_colour(text)
-    for unwanted in "\r\0\ufeff":
-        if unwanted in text:
-            text = text.replace(unwanted, "")
+    if "\r" in text:
+        text = _LINE_END.sub("\n", text).replace("\r", " ")
+    text = text.replace("\0", "").replace("\ufeff", "")
     return text.removesuffix("\n").split("\n") if text else []
 
 
