@@ -16,6 +16,7 @@ from .vocabulary import (
     IDENTIFIERS,
     NAMES,
     REMARKS,
+    STATES,
     TELLING_ROWS,
     THINGS,
     TIME_WORDS,
@@ -195,7 +196,8 @@ class _Walk:
         if when:
             # Each series has many records, so what hardly ever recurs belongs to the record and not to its series.
             few = {key: 1 if spoken(key) == "id" else TELLING_ROWS for key in others}
-            recurring = [key for key in others if len(records) < few[key] or distinct(key) <= 0.9 * len(records)]
+            lasting = [key for key in others if spoken(key) not in STATES]
+            recurring = [key for key in lasting if len(records) < few[key] or distinct(key) <= 0.9 * len(records)]
             choices = [named + recurring, named + others]
         else:
             # Text such as a state changes from poll to poll, so take no more than is needed.

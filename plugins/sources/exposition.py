@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from .. import Batch, Item, Notice, PermanentError, series_key
+from ..page import LONGEST_KEY
 from .selection import Counters, Selection
 
-LONGEST_SERIES = 4096
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 # Dots and hyphens are not Prometheus's, but scripts use them and they are not ambiguous.
 _NAME = r"[^\W\d][\w:./-]*+|:[\w:]*+"
@@ -21,7 +21,7 @@ _LINE = re.compile(
     r"(\S++)(?:\s++([^#\s]++))?\s*+(?:#.*)?"
 )
 _PAIR = re.compile(rf"\s*({_NAME}|{_QUOTED})\s*(?:=\s*({_QUOTED})\s*)?(?:,\s*|$)")
-_TYPE = re.compile(rf"^#[ \t]*TYPE[ \t]+({_QUOTED}|\S+)[ \t]+(\w+)", re.MULTILINE)
+_TYPE = re.compile(rf"\n#[ \t]*TYPE[ \t]+({_QUOTED}|\S+)[ \t]+(\w+)")
 _SUFFIX = re.compile(r"(.+)_(total|created|count|sum|bucket|info)")
 # Later than the year 5000 as seconds, and earlier than 1974 as milliseconds.
 _SECONDS_END = 1e11
@@ -55,7 +55,7 @@ class Exposition:
     def read(self, text: str, now: float, ticks_per_second: float | None, cut_short: str = "") -> Iterator[Item]:
         """`ticks_per_second` is the unit of timestamps, or None to go by size. `cut_short` is one more bad line."""
         lines = text.split("\n")
-        types = {_unquoted(name): kind for name, kind in _TYPE.findall(text)}
+        types = {_unquoted(name): kind for name, kind in _TYPE.findall(f"\n{text}")}
         if types != self._types or len(self._known) > 2 * len(lines):
             self._types, self._known = types, {}
         samples: list[tuple[str, bool, float, float]] = []
@@ -86,6 +86,7 @@ class Exposition:
         if samples:
             keys, counters, values, times = zip(*samples, strict=True)
             order = np.argsort(times, kind="stable")
+            order = order[~np.isnan(values)[order]]  # NaN is how an idle quantile says "nothing", not a bad value
             yield Batch(keys, np.array(values)[order], np.array(times)[order], index=order, counter=counters)
 
     def _whole(self, line: str, now: float, ticks_per_second: float | None) -> tuple[_Series, str, float]:
@@ -108,7 +109,7 @@ class Exposition:
         family, suffix = parts.groups() if (parts := _SUFFIX.fullmatch(name)) else (name, "")
         own, kind = self._types.get(name), self._types.get(family) or self._types.get(f"{family}_total")
         spread = kind in ("histogram", "summary") and suffix in ("bucket", "count", "sum")
-        if len(key) > LONGEST_SERIES - len('{quantile="0.99999999"}'):
+        if len(key) > LONGEST_KEY - len('{quantile="0.99999999"}'):
             raise ValueError(key)
         if suffix == "bucket" and spread:
             bound = float(labels.pop("le", "none"))

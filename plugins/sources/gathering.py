@@ -1,5 +1,6 @@
 """Readings whose times are still as a database or a document spelled them."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -33,7 +34,8 @@ class Gathering:
         """`time` is None for now."""
         identity = (name, *labels.items())
         if identity not in self._numbers:
-            key, number = series_key(name, labels), None
+            # An accent can be typed in two ways that look the same.
+            key, number = unicodedata.normalize("NFC", series_key(name, labels)), None
             if self._options.wanted(name, key):
                 number = self._series.setdefault(key, (len(self._series), self._options.is_counter(name)))[0]
             self._numbers[identity] = number

@@ -122,6 +122,7 @@ class PrometheusQuery(Counters, Http, Source):
         )
         index = np.arange(len(keys)).repeat([len(points) for points in series.values()])
         order = np.argsort(times, kind="stable")
+        order = order[~np.isnan(values[order])]  # a ratio or quantile of nothing is a gap, not a bad value
         return Batch(keys, values[order], times[order], index=index[order], counter=counters)
 
 

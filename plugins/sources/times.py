@@ -222,8 +222,12 @@ class TimeReader:
             ahead = np.median(year) > self._year + 1
             if spelling.either and not self._told and (ahead or len(set(year)) > len(set(month)) + len(set(day))):
                 raise UnclearTimesError(f'"{example}" may have its year first or last; set `time_format`')
-        # Dates with points are day first wherever they are written.
-        return [year, day, month] if spelling.either == "." and not self._told else [year, month, day]
+        if spelling.either != "." or self._told:
+            return [year, month, day]
+        # Dates with points have their day first, by every country's custom, unless they plainly do not.
+        if 10 * ((month <= 12) & (day > 12) & (day <= 31)).sum() > len(day):
+            raise UnclearTimesError(f'dates such as "{example}" seem to have their month first; set `day_first`')
+        return [year, day, month]
 
     def _clock(self, spelling: _Spelling, found: dict[str, Any]) -> Floats:
         hour, minute, second = found["hour"], found["minute"], found["second"]

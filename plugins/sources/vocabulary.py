@@ -6,10 +6,12 @@ from functools import lru_cache
 TIME_WORDS = {
     *("time", "timestamp", "datetime", "date", "day", "ts", "t", "dt", "ds", "epoch", "unix", "unixtime", "when"),
     *("period", "month", "week", "hour", "minute", "at", "datum", "zeit", "zeitstempel", "zeitpunkt", "uhrzeit"),
-    *("fecha", "hora", "heure", "jour", "data", "ora", "tijd", "日期", "时间", "日付", "日時", "дата", "время"),
+    *("fecha", "hora", "heure", "jour", "ora", "tijd", "日期", "时间", "日付", "日時", "дата", "время"),
 }
 """Words that mark a name as that of a time."""
 REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "message", "memo", "annotation"}
+STATES = {"status", "state", "quality", "flag", "result", "outcome", "level", "severity", "health", "label"}
+"""Text that describes a reading. As a label it would move the unusual readings into a series of their own."""
 IDENTIFIERS = {"id", "code", "sku", "zip", "postcode", "version", "ip"}
 """Last words that mark a number as no measurement."""
 THINGS = {

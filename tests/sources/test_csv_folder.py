@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import tempfile
 import threading
 import time
 from zoneinfo import ZoneInfo
@@ -11,7 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from support.metrics import at, drop, said, triples, within
 
-from woodward.plugins import PermanentError
+from woodward.plugins import PermanentError, RetryableError
 from woodward.plugins.sources.csv import Csv, ledger, merge, reader
 from woodward.plugins.testing import check_source, poll
 
@@ -184,6 +185,20 @@ def test_a_copy_whose_oldest_rows_come_last_is_waited_for(tmp_path, step, name):
         assert not polled.readings and "still being written" in said(polled) and not polled.notices[0].alert
         file.write(whole[300:])
     assert step().values == {"n": list(range(1, 201))}
+
+
+def test_a_finished_file_that_is_kept_open_is_read(tmp_path, step):
+    with (tmp_path / "a.csv").open("w") as file:
+        print(table([2, 1, 0]), end="", file=file, flush=True)
+        assert step().values == {"n": [0, 1, 2]}
+
+
+def test_no_room_to_sort_in_fails_the_poll_and_loses_nothing(tmp_path, step, small_runs, monkeypatch):
+    drop(tmp_path / "a.csv", table(range(50)))
+    with monkeypatch.context() as patch, pytest.raises(RetryableError, match="TMPDIR"):
+        patch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+        step()
+    assert step().values == {"n": list(range(50))}
 
 
 def test_the_repeated_hour_is_read_right_across_polls(tmp_path, step):

@@ -119,6 +119,7 @@ def test_reads_the_usual_spellings_of_a_time(read, cell, expected):
         ("date,n\n01/02/2024,1\n", '"01/02/2024"', {"day_first": True}, (at("2024-02-01"), "n", 1)),
         ("date,n\n01/02/2024,1\n", '"01/02/2024"', {"day_first": False}, (at("2024-01-02"), "n", 1)),
         ("date,n\n13/01/2024,1\n01/14/2024,2\n", '"01/14/2024"', {"day_first": True}, (FIRST, "n", 1)),
+        ("date;n\n01.13.2024;1\n", '"01.13.2024"', {"day_first": False}, (FIRST, "n", 1)),
         ("date;n\n2024-01-13;1.234\n", '"1.234"', {"decimal": ","}, (FIRST, "n", 1234)),
         ("date\tn\n2024-01-13\t1,234\n", '"1,234"', {"decimal": ","}, (FIRST, "n", 1.234)),
         ("date,n\n24/01/13,1\n24/01/14,1\n24/01/15,1\n", "24/01/13", {"time_format": "%y/%m/%d"}, (FIRST, "n", 1)),
@@ -155,6 +156,11 @@ def test_a_late_row_settles_the_order_of_dates_and_the_decimal_mark(read, monkey
         ("host,metric,value", ["a,cpu,1"], {}, ['cpu{host="a"}']),
         ("store_id,sales", ["12,1"], {}, ['sales{store_id="12"}']),
         ("till,sales", ["1,50", "2,60"], {}, ['sales{till="1"}', 'sales{till="2"}']),
+        ("a,b,n", ["1,1,7", "1,2,7", "2,1,7"], {}, ['n{a="1",b="1"}', 'n{a="1",b="2"}', 'n{a="2",b="1"}']),
+        ("plant,n", ["007,1"], {}, ['n{plant="007"}']),
+        ("client,n", ["192.168.100.201,1"], {}, ['n{client="192.168.100.201"}']),
+        ("status,n", ["paid,1", "open,2"], {}, ['n{status="paid"}', 'n{status="open"}']),
+        ("epoch,n", ["1700000000,1"], {}, ["n"]),
         ("class,hits", ["2xx,1", "5xx,2"], {}, ['hits{class="2xx"}', 'hits{class="5xx"}']),
         ("code,hits", ["ab,1", "AB,2"], {}, ['hits{code="ab"}', 'hits{code="AB"}']),
         ("200,404", ["5,1"], {}, ["200", "404"]),
@@ -185,6 +191,15 @@ def test_an_identifier_of_each_row_does_not_scatter_the_series(read):
     polled = read("date,ticket,n\n" + "".join(f"2024-01-{day},T-{day},1\n" for day in range(10, 30)))
     assert list(polled.values) == ["n"]
     assert '"ticket"' in said(polled) and "`labels`" in said(polled)
+
+
+def test_a_status_beside_each_reading_does_not_take_the_unusual_ones_away(read):
+    assert read("date,n,status\n2024-01-13,1,ok\n2024-01-14,90,warn\n").values == {"n": [1, 90]}
+
+
+def test_a_column_with_more_bad_cells_than_numbers_is_still_no_label(read):
+    polled = read("date,a,b\n2024-01-12,oops,1\n2024-01-13,down,2\n2024-01-14,7,3\n")
+    assert (polled.values, polled.notices[0].skipped) == ({"b": [1, 2, 3], "a": [7]}, 2)
 
 
 def test_slips_in_a_label_stay_one_series(read):
@@ -238,13 +253,14 @@ def test_mostly_bad_rows_raise_an_alert(read):
     ("content", "cause"),
     [
         ("this is not a table", "one column"),
+        ("metric,2024-01-13,2024-01-14\norders,1,2\n", "along the top row"),
         ("a,b\n1,2\n", "no column of times"),
         ("date,word\n2024-01-13,x\n", "no column of numbers"),
         (CLEAN + "date,revenue,orders\n2024-01-15,1,2\n", "second header"),
         (CLEAN + "x" * (text.LONGEST_LINE + text.BLOCK_CHARACTERS), "line of over"),
         (f"date,host,n\n2024-01-13,{'x' * 5000},1\n", "over 4,096 characters"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_file_gives_nothing_but_its_cause(read, content, cause):
     polled = read(content)

@@ -52,6 +52,7 @@ def read(server, client):
         ([{"shard": 1, "n": 2, "m": 3}], {"labels": "shard", "exclude": "m"}, {'n{shard="1"}': 2}),
         ({"by_code": {"200": 5}, "exit_code": 1}, {}, {"by_code.200": 5, "exit_code": 1}),
         ([{"id": 1, "ts": DAY, "n": 1}, {"id": 2, "ts": DAY, "n": 2}], {}, {'n{id="1"}': 1, 'n{id="2"}': 2}),
+        ([{"name": "e\u0301", "ts": DAY, "status": "ok", "n": 1}], {}, {'n{name="é"}': 1}),
         ({"queues": []}, {}, {}),
         ('\ufeff{"n": 1}', {}, {"n": 1}),
     ],

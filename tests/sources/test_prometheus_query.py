@@ -60,7 +60,7 @@ def test_several_queries_names_and_counters(prometheus):
     queries = {"deepest": "max(depth)", "undefined": "0 / 0"}
     polled = poll(source(f"{prometheus}/api/v1/", 9, query="sent_total", queries=queries, backfill=0))
     assert [(r.name, r.value, r.counter) for r in polled.readings] == [("sent_total", 9, True), ("deepest", 9, False)]
-    assert (polled.not_finite, polled.history) == (1, [])
+    assert (polled.not_finite, polled.history) == (0, [])
 
 
 def test_a_bad_query_shows_the_servers_reason(prometheus):

@@ -64,7 +64,7 @@ def test_a_bad_line_is_counted_and_the_other_samples_are_kept(scrape):
     for _ in range(2):
         polled = scrape('a 1\nb{x="1} 2\nc one\nd{x="1",x="2"} 1\ne{ x = "1", y="",} 2\nf NaN\ng +Inf\nh 3\na \n')
         assert polled.values == {"a": [1], 'e{x="1"}': [2], "h": [3]}
-        assert (polled.notices[0].skipped, polled.not_finite) == (4, 2) and "line 2" in said(polled)
+        assert (polled.notices[0].skipped, polled.not_finite) == (4, 1) and "line 2" in said(polled)
 
 
 def test_timestamps_have_the_unit_of_the_format(scrape):

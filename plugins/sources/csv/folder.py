@@ -16,6 +16,8 @@ from .text import COMPRESSED
 
 # File times move in ticks of up to 10 ms. A file is read only after its tick, so that any later write shows.
 TICK_SECONDS = 0.02
+# No file is waited for longer than this: a spreadsheet or a logger may keep one open for good.
+LONGEST_COPY_SECONDS = 600.0
 _TABLE = re.compile(rf".*\.[ct]sv({'|'.join(map(re.escape, COMPRESSED))})?", re.IGNORECASE | re.DOTALL)
 _TEMPORARY = re.compile(r"~\$.*|.*(\.(tmp|part|partial|filepart|crdownload|swp)|~)", re.IGNORECASE | re.DOTALL)
 _MAGIC = re.compile(r"[*?[]")
@@ -49,7 +51,8 @@ class File:
         except OSError:
             return False
         written = (now.st_size, now.st_mtime_ns) != (self.status.st_size, self.status.st_mtime_ns)
-        return self.growing or written or _has_writer(self.path)
+        stalled = self.age < LONGEST_COPY_SECONDS and not _ends_line(self) and _has_writer(self.path)
+        return self.growing or written or stalled
 
 
 def find_files(path: Path) -> list[File]:
@@ -84,12 +87,12 @@ def find_files(path: Path) -> list[File]:
 
 
 def wait_for(files: list[File], settle: float) -> None:
-    """Wait once for all: `settle` seconds from the last write to any that ends in mid-line. Mark those that grew."""
-    cut_short = [file for file in files if file.age < settle and not _ends_line(file)]
-    waits = [min(settle - file.age, settle) for file in cut_short]
+    """Wait once for all: `settle` seconds from the last write to any that is open or ends in mid-line. Mark growth."""
+    doubtful = [file for file in files if file.age < settle and (not _ends_line(file) or _has_writer(file.path))]
+    waits = [min(settle - file.age, settle) for file in doubtful]
     waits += [min(file.status.st_ctime + TICK_SECONDS - time.time(), TICK_SECONDS) for file in files]
     time.sleep(max([0, *waits]))
-    for file in cut_short:
+    for file in doubtful:
         with contextlib.suppress(OSError):
             before, file.status = file.status, file.path.stat()
             file.growing = (before.st_size, before.st_mtime_ns) != (file.status.st_size, file.status.st_mtime_ns)

@@ -71,7 +71,11 @@ def find_table(head: str, options: TableOptions, reader: TimeReader | None) -> T
     tries = [_Sample(lines, delimiter, options, reader) for delimiter in present]
     tables = [table for sample in tries if (table := sample.table())]
     if tables:
-        return max(tables, key=lambda table: len(table.rows))
+        table = max(tables, key=lambda table: len(table.rows))
+        top = table.rows[0][1:] if table.rows and not table.header else []
+        if len(top) > 1 and all(format_of(cell) == "text" and not is_number(cell) for cell in top):
+            raise BadFileError("has its times along the top row; save it with a row for each time")
+        return table
     sample = max(tries, key=lambda sample: sum(len(row) > 1 for row in sample.rows))
     filled = [row for row in sample.rows if "".join(row).strip()]
     if not filled or (len(filled[-1]) > 1 and not sample.data and any(map(sample.names_time, filled[-1]))):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import RetryableError
 from ..times import Floats
 
 Records = NDArray[Any]
@@ -79,7 +80,11 @@ class Merge:
                 records = records.take(np.argsort(records["time"], kind="stable"))
             times = records["time"]
             self._runs.append(_Run(self._spool.tell(), len(records), times[::STRIDE].copy(), times[-1]))
-            self._spool.write(records.view(np.uint8).data)
+            try:
+                self._spool.write(records.view(np.uint8).data)
+                self._spool.flush()
+            except OSError as error:  # the fault of no file, and the loss of them all
+                raise RetryableError(f"cannot sort the new rows: {error}; make room in TMPDIR, or set it") from None
 
     def _part(self, run: _Run, low: float, high: float) -> Records:
         first, last = np.searchsorted(run.marks, [low, high])

@@ -9,7 +9,7 @@ from typing import IO
 from ... import Notice
 from ..numbers import NumberReader
 from ..times import TimeReader, UnclearTimesError
-from .folder import File
+from .folder import LONGEST_COPY_SECONDS, File
 from .header import Table, find_table
 from .ledger import Entry, checksum
 from .merge import Merge
@@ -20,8 +20,6 @@ from .text import COMPRESSED, DAMAGED, blocks, grid_of, head_of, open_text, resu
 
 # A last line that looks cut short is left until the file has been still for this long.
 PATIENCE_SECONDS = 60.0
-# A file that cannot be judged by its start is left this long, at most, while it is being written.
-LONGEST_COPY_SECONDS = 600.0
 # Copies and buffered writers stop at multiples of this; a finished file seldom does.
 _BUFFER_BYTES = 4096
 # With this many bad rows, and fewer good ones, someone must be told.
@@ -158,13 +156,14 @@ class FileReader:
             faults = "; ".join(f"line {line}: {cause}" for line, cause in rows.faults)
             more = f"; and {rows.bad - len(rows.faults):,} more" if rows.bad > len(rows.faults) else ""
             if whole and not rows.good:
-                raise BadFileError(f"has no row that can be read: {faults}{more}")
+                fix = "; set `time_format`" if "not a time" in faults else ""
+                raise BadFileError(f"has no row that can be read: {faults}{more}{fix}")
             counted = f"{rows.bad:,} bad row{'s' * (rows.bad != 1)}"
             self._say(f"{counted}: {faults}{more}", rows.bad, alert=rows.bad >= max(rows.good, _MANY_BAD_ROWS))
 
     def _may_wait(self) -> bool:
         waited = time.time() - (self._before.waiting_since or time.time())
-        return waited < LONGEST_COPY_SECONDS and self._file.age < LONGEST_COPY_SECONDS and self._file.is_being_written()
+        return waited < LONGEST_COPY_SECONDS and self._file.is_being_written()
 
     def _wait(self) -> None:
         self.entry.again, self.entry.waiting_since = True, self._before.waiting_since or time.time()

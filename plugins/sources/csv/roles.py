@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import combinations
 
 from ..numbers import is_blank, is_number
 from ..selection import any_match
 from ..times import format_of
-from ..vocabulary import IDENTIFIERS, NAMES, REMARKS, TELLING_ROWS, THINGS, VALUES, spoken, words
+from ..vocabulary import IDENTIFIERS, NAMES, REMARKS, STATES, TELLING_ROWS, THINGS, VALUES, is_time_name, spoken, words
 from .header import Table, listed, place_of, spread, tidy
 from .options import BadFileError, TableOptions
 
@@ -17,6 +17,9 @@ _ROW_NUMBERS = {"index", "row", "unnamed 0"}
 _CALENDAR = {"year", "quarter", "month", "week", "day", "hour", "weekday", "day of week", "dow"}
 # Text that describes a row's moment and not its series.
 _PASSING = re.compile(r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|yes|no|y|n|\d+:\d\d(:\d\d)?", re.I)
+_MOST_NUMBERED_LABELS = 4
+# An IP address that would also pass for a number with thousands points.
+_ADDRESS = re.compile(r"(1\d\d|2[0-4]\d|25[0-5]|10)(\.(1\d\d|2[0-4]\d|25[0-5])){3}")
 _SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]?|#+|[-+]?inf(inity)?", re.I)
 
 
@@ -81,17 +84,22 @@ def _kind(table: Table, column: int) -> str | None:
     name = spoken(table.names[column])
     filled = [cell for row in table.rows if (cell := row[column].strip())]
     cells = [cell for cell in spread(filled) if not is_blank(cell) and not _SPREADSHEET_ERROR.fullmatch(cell)]
-    numeric = 2 * sum(map(is_number, cells)) >= len(cells)
+    numbers = sum(is_number(cell) and not _ADDRESS.fullmatch(cell) for cell in cells)
     numbering = column == 0 and table.header and (not name or name in _ROW_NUMBERS) and _counts_rows(filled)
     if numbering or name in REMARKS or name in _CALENDAR:
         return None
     if not cells:
         return "text" if name in THINGS else "empty"  # "NA" is a region, too
-    if numeric:
+    if is_time_name(name) and all(format_of(cell) == "unix" for cell in cells):
+        return None
+    if 2 * numbers >= len(cells) or (numbers and name in VALUES):
         return "number"
+    # Without recurring times nothing needs a label, so a few numbers among words are values among bad cells.
+    if 4 * numbers >= len(cells) and name not in THINGS:
+        return "number" if len({row[table.time[0]] for row in table.rows}) == len(table.rows) else "text"
     if name not in VALUES and 2 * sum(format_of(cell) == "text" for cell in cells) > len(cells):
         return None
-    return "number" if name in VALUES and any(map(is_number, cells)) else "text"
+    return "text"
 
 
 def _counts_rows(cells: list[str]) -> bool:
@@ -118,7 +126,7 @@ def _labels(
         cells = [row[column].strip() for row in rows]
         unique = len(rows) >= TELLING_ROWS and distinct(column) > 0.9 * len(rows)
         sparse = 2 * cells.count("") > len(cells)
-        passing = all(_PASSING.fullmatch(cell) for cell in spread(cells))
+        passing = spoken(table.names[column]) in STATES or all(_PASSING.fullmatch(cell) for cell in spread(cells))
         numbered = spoken(table.names[column]) == "id" and distinct(column) == len(rows) > 1
         return spoken(table.names[column]) not in THINGS and (unique or sparse or passing or numbered)
 
@@ -126,7 +134,9 @@ def _labels(
         parts = words(table.names[column]) or [""]
         if parts[-1] in IDENTIFIERS:
             return True
-        return " ".join(parts) in THINGS and whole(column) and (distinct(column) == 1 or clashes(text) > 0)
+        padded = all(re.fullmatch(r"0\d+", row[column]) for row in spread(rows))
+        thing = " ".join(parts) in THINGS - {"queue"}  # as a number, that is its length
+        return (thing or padded) and whole(column) and (distinct(column) == 1 or clashes(text) > 0)
 
     def whole(column: int) -> bool:
         return all(row[column].strip().isdecimal() or row[column].lower() in ("true", "false") for row in rows)
@@ -140,10 +150,12 @@ def _labels(
         if scatters(column) and clashes(others) - clashes(labels) <= len(rows) // 10:
             labels, dropped = others, [column, *dropped]
     left = [c for c in numbers if c not in labels + dropped]
-    if (spare or len(left) > 1) and 3 * clashes(labels) >= len(rows) > 0:
-        # Most times recur, so something else tells the rows apart: a whole number that recurs at each of them.
-        keys = (c for c in left if whole(c) and 2 * distinct(c) <= len(rows) and not clashes([*labels, c]))
-        labels = [*labels, *islice(keys, 1)]
+    if 3 * clashes(labels) >= len(rows) > 0:
+        # Most times recur, so something else tells the rows apart: whole numbers that recur at each of them.
+        keys = [c for c in left if whole(c) and 1 < distinct(c) <= len(rows) / 2][:_MOST_NUMBERED_LABELS]
+        counts = range(1, min(len(left) + spare, len(keys) + 1))
+        choices = (list(some) for count in counts for some in combinations(keys, count))
+        labels = labels + next((some for some in choices if not clashes(labels + some)), [])
     return sorted(labels), dropped
 
 

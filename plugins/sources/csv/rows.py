@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import series_key
+from ...page import LONGEST_KEY
 from ..local_clock import LocalClock
 from ..numbers import NumberReader
 from ..times import TimeReader
@@ -19,7 +20,6 @@ from .text import grid_of
 
 # Far above what an agent can watch: a file gets here only if an identifier has been taken for a label.
 MOST_SERIES = 200_000
-LONGEST_SERIES = 4096
 SHOWN_ROWS = 3
 _TOTAL = re.compile(
     r"\W*((grand|sub|overall)\W?)?(totals?|totale?s?|totaal|sum|summe|somme|suma|gesamt\w*|average|avg|mean|итого|[合总總]"
@@ -136,10 +136,8 @@ class RowReader:
         for column in roles.values:
             name = given if given and len(roles.values) == 1 else f"{given} {roles.names[column]}".lstrip()
             number = self._series.number(name, labels)
-            if len(self._series.keys[number]) > LONGEST_SERIES:
-                raise BadFileError(
-                    f"has a series name of over {LONGEST_SERIES:,} characters; `exclude` the long column"
-                )
+            if len(self._series.keys[number]) > LONGEST_KEY:
+                raise BadFileError(f"has a series name of over {LONGEST_KEY:,} characters; `exclude` the long column")
             self._group_series.append(number)
         self._groups[key] = len(self._groups)
 
