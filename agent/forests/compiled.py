@@ -4,7 +4,9 @@ Kernels allocate nothing and count no references (`_nrt=False`): counting the ar
 call costs more than the work. They check nothing either; the public classes do.
 """
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,11 +20,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Native = Any
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# numba's cache notices edits to a kernel's own file only, and would run stale steps from the others. It files kernels
+# by name, so their names end in this.
+_EDITION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 def kernel(function: Function) -> Function:
     """Compile at first use, for calls from Python or from other kernels."""
-    return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    function.__qualname__ += f"_{_EDITION}"
+    try:
+        return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # no folder for the cache is writable
+        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
 
 
 def step(function: Function) -> Function:

@@ -1,8 +1,10 @@
 """The compiled layer, as other kernels use it."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,3 +134,18 @@ def test_importing_compiles_nothing(tmp_path):
         "assert not events.buffer"
     )
     subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+
+
+def test_kernels_run_where_nothing_can_be_cached():
+    code = "from woodward.agent.forests import average_height; assert average_height(2) == 1"
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | nowhere)
+
+
+def test_an_edit_to_a_step_in_another_file_reaches_a_cached_kernel(tmp_path):
+    shutil.copytree(Path(sums.__file__).parent, tmp_path / "forests", ignore=shutil.ignore_patterns("__pycache__"))
+    code = "from forests.bank import *; bank = new_bank(1, 1, 1, 1); reset(bank, 0, 0); print(bank.heads['key'])"
+    before = subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path)
+    source = tmp_path / "forests" / "compiled.py"
+    source.write_text(source.read_text().replace("np.uint64(31)", "np.uint64(29)"))
+    assert subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path) != before
