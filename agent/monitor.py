@@ -11,7 +11,7 @@ import structlog
 from ..plugins.errors import PluginError
 from ..plugins.page import Page
 from ..plugins.runner import SourceRunner
-from ..store import Lease, Row, Store, StoreError
+from ..store import Lease, LeaseLostError, Row, Store, StoreError
 from .config import Config, Unusable
 from .shard import entries
 from .shard.commands import Commands
@@ -62,11 +62,17 @@ class Monitor:
         except StoreError:
             self._read_into_buffer()
             raise
+        caught_up = True
         try:
             caught_up = self._read(stopping)
         except PluginError as error:
             self._failed(str(error))
-            caught_up = True
+        except (StoreError, LeaseLostError):
+            raise
+        except Exception as error:  # a bug here must reach people, as a failing source does
+            self._buffer.clear()
+            self._taken = 0
+            self._failed(f"a fault in Woodward itself, please report it: {error!r}", traceback=True)
         polled = {"polled_at": self.ledger.clock(), "poll_seconds": time.monotonic() - started, "error": self.error}
         self.ledger.status |= polled
         self._commit(behind=not caught_up)
@@ -150,9 +156,9 @@ class Monitor:
             self._buffer.popleft()
         self._taken = 0
 
-    def _failed(self, error: str) -> None:
+    def _failed(self, error: str, traceback: bool = False) -> None:
         if error != self.error:
-            log.error("poll failed", monitor=self.name, error=error)
+            log.error("poll failed", monitor=self.name, error=error, exc_info=traceback)
         self.error = error
         self.ledger.record({"op": "fail", "error": error})
 

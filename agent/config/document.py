@@ -61,10 +61,7 @@ def parse_document(path: Path, data: bytes) -> Document:
         root = yaml.compose(data, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        fix = "indent with spaces" if "'\\t'" in str(error.problem) else "check the indentation, quotes and brackets"
-        if error.context_mark and error.context_mark.line + 1 != line:
-            fix += f" from line {error.context_mark.line + 1} on"
-        raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}; {fix}") from None
+        raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}; {_fix(error, data, line)}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise ConfigError(f"{path}:{line}: not readable text: {error.reason}; save the file as UTF-8") from None
@@ -72,6 +69,17 @@ def parse_document(path: Path, data: bytes) -> Document:
         raise ConfigError(f"{path}:1: nested too deeply; the limit is {DEEPEST} levels") from None
     document.value = root and _build(document, root, ())
     return document
+
+
+def _fix(error: yaml.MarkedYAMLError, data: bytes, line: int) -> str:
+    if "'\\t'" in str(error.problem):
+        return "indent with spaces"
+    if "'`'" in str(error.problem):
+        return "remove the ``` lines that were copied with it"
+    if (pasted := data.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+        return f"retype the no-break space on line {len(data[: pasted + 1].splitlines())}"
+    start = error.context_mark.line + 1 if error.context_mark else line
+    return f"check the indentation, quotes and brackets{f' from line {start} on' if start != line else ''}"
 
 
 def _build(document: Document, node: yaml.Node, at: Location) -> Any:

@@ -20,7 +20,7 @@ from ..config import Config
 from ..text import counted
 from .heartbeat import HEARTBEAT_SECONDS, send_heartbeat
 from .sharing import assign, shards_of
-from .triggers import every
+from .triggers import Every
 from .workers import STUCK_SECONDS, NotifierWorker, ShardWorker, Worker
 
 RENEWAL_SECONDS = LEASE_SECONDS / 5
@@ -130,15 +130,14 @@ class Agent:
     def _balance(self) -> None:
         leases, wants, workers = self.store.leases, self._wants(), list(self.workers.values())
         kept = leases.renew([worker.lease for worker in workers], list(wants))
-        assigned = assign(leases.live())
+        is_alone = self.store.database.is_sqlite
+        assigned = dict.fromkeys(wants, leases.holder) if is_alone else assign(leases.live())
         for worker in workers:
             worker.has_lost_lease |= worker.lease not in kept
             if worker.has_lost_lease or assigned.get(worker.lease.name, leases.holder) != leases.holder:
                 self._dismiss(worker)
         for name, subject in wants.items():
-            mine = self.store.database.is_sqlite or (
-                assigned.get(name) == leases.holder and time.monotonic() >= self._cautious_until
-            )
+            mine = assigned.get(name) == leases.holder and (is_alone or time.monotonic() >= self._cautious_until)
             if mine and name not in self.workers and (lease := leases.acquire(name)):
                 self._employ(lease, subject)
 
@@ -170,10 +169,10 @@ class Agent:
         self._scheduler.add_job(work, trigger, id=name, replace_existing=True, next_run_time=datetime.now(UTC))
 
     def _schedule_upkeep(self) -> None:
-        self._schedule("leases", self.balance, every(RENEWAL_SECONDS))
-        self._schedule("commands", self._check_commands, every(COMMAND_CHECK_SECONDS))
-        self._schedule("expiry", self._expire, every(EXPIRY_SECONDS))
-        self._schedule("heartbeat", self._heartbeat, every(HEARTBEAT_SECONDS))
+        self._schedule("leases", self.balance, Every(RENEWAL_SECONDS))
+        self._schedule("commands", self._check_commands, Every(COMMAND_CHECK_SECONDS))
+        self._schedule("expiry", self._expire, Every(EXPIRY_SECONDS))
+        self._schedule("heartbeat", self._heartbeat, Every(HEARTBEAT_SECONDS))
 
     def _check_commands(self) -> None:
         workers = {worker.monitor.ledger.shard["id"]: worker for worker in self.shard_workers}

@@ -1,22 +1,18 @@
-"""The daemon's main thread: signals, reloads, the web server, and what systemd is told."""
+"""The daemon's main thread: signals, reloads, and what systemd is told."""
 
 import os
 import signal
 import sys
 import time
-from typing import TYPE_CHECKING
 
 import structlog
 
-from ...store import Store, StoreError
-from ..config import Config, load_config
+from ...store import StoreError
+from ..config import load_config
 from ..errors import UserError
 from .agent import Agent
 from .signals import Signals
 from .systemd import Supervisor
-
-if TYPE_CHECKING:
-    from ..web import Server
 
 LOOP_SECONDS = 1.0
 # The wall clock has stepped if it moved this much more or less than the monotonic one.
@@ -26,10 +22,8 @@ log = structlog.get_logger()
 
 
 class Service:
-    def __init__(self, store: Store, config: Config) -> None:
-        self._supervisor = Supervisor()
-        self._agent = Agent(store, config)
-        self._server = self._serve(config)
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._supervisor = agent, Supervisor()
         self._rejected: str | None = None
 
     def run(self, signals: Signals) -> None:
@@ -52,8 +46,6 @@ class Service:
 
     def _stop(self) -> None:
         self._supervisor.stopping()
-        if self._server:
-            self._server.stop()
         is_clean = self._agent.stop()
         log.info("stopped")
         if not is_clean:
@@ -80,13 +72,6 @@ class Service:
             self._rejected = None
             log.info("reloaded", monitors=", ".join(config.monitors))
         self._supervisor.ready()
-
-    def _serve(self, config: Config) -> "Server | None":
-        if config.file.web is None:
-            return None
-        from ..web import Server  # only where it is used, to save its memory
-
-        return Server(self._agent)
 
 
 def _clock_offset() -> float:

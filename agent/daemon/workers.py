@@ -13,7 +13,7 @@ from ...store import Lease, LeaseLostError, Row, Store, StoreError
 from ..alerting.delivery import Courier
 from ..config import Config
 from ..monitor import COMMAND_SECONDS, Monitor
-from .triggers import every, trigger_of
+from .triggers import Every, trigger_of
 
 DELIVERY_SECONDS = 1.0
 # Beyond a plugin's own timeout, no step takes this long: not compiling, nor saving the largest shard.
@@ -147,7 +147,7 @@ class NotifierWorker(Worker):
         self.retry_at: float | None = None
 
     def trigger(self) -> BaseTrigger:
-        return every(DELIVERY_SECONDS)
+        return Every(DELIVERY_SECONDS)
 
     def _run(self) -> None:
         self.courier.config = self.config

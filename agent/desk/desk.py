@@ -112,4 +112,5 @@ class Desk:
             ledger.tidy(closing=True)
         finally:
             self.store.leases.release(lease)
+            self.store.leases.leave()
             self.store.database.end_sole_use()

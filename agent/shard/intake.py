@@ -14,9 +14,12 @@ from ..series.logs import LogOutput
 from ..text import counted
 from . import late, outcomes, roster
 from .judging import judge, release_lagging
+from .rebuilding import rebuild
 from .state import State
 
 SWEEP_SECONDS = 3600.0
+# So few series waiting to be rebuilt, such as ones that have just returned, are rebuilt before they judge a reading.
+MOST_REBUILT_FIRST = 16
 # A full monitor stays an incident this long after the last refusal: a drop folder is quiet between drops.
 FULL_SECONDS = 86400.0
 
@@ -30,7 +33,8 @@ def take_readings(state: State, entry: Row, arrays: Arrays) -> None:
     if refused := int(np.count_nonzero(index < 0)):
         roster.refuse(state, refused)
         index, times, values = index[index >= 0], times[index >= 0], values[index >= 0]
-    state.facts.readings += _take(state, index, times, values, entry["history"])
+    taken = _take(state, index, times, values, entry["history"])
+    state.facts.readings += taken
 
 
 def take_logs(state: State, entry: Row, _: Arrays) -> None:
@@ -80,6 +84,8 @@ def fail(state: State, entry: Row, _: Arrays) -> None:
 def _take(state: State, index: Any, times: Any, values: Any, history: bool) -> int:
     """Return how many of the readings were new and in order."""
     late.rewind(state, index, times)
+    if 0 < len(state.facts.stale) <= MOST_REBUILT_FIRST:
+        rebuild(state, {"keys": list(state.facts.stale)}, {})
     frame, fates = align(state.inputs.records, state.series.records, index, times, values, state.now)
     judge(state, frame, history)
     counts = np.bincount(fates, minlength=TAKEN_AFTER_STRAY + 1).tolist()

@@ -61,16 +61,19 @@ def rewind(state: State, inputs: NDArray[Any], times: Floats) -> None:
     if not blocked.any():
         return
     slots, times = sources["slot"][inputs[blocked]].astype(np.int64), times[blocked]
+    unseen = np.isnan(_stored_values(state, slots, times))
+    if not unseen.any():
+        return
+    slots, times = slots[unseen], times[unseen]
     chosen, places = np.unique(slots, return_inverse=True)
-    newest = np.full(len(chosen), -np.inf)
-    np.maximum.at(newest, places, times)
-    stored = state.read([state.series.key(slot) for slot in chosen], newest.min() - CLOCK_SLACK, state.now)
+    stored = state.read([state.series.key(slot) for slot in chosen], times.min(), state.now)
     reached = np.full(len(chosen), -np.inf)
     np.maximum.at(reached, stored.ids, stored.times)
-    wrong = np.flatnonzero(newest > reached)
-    for at in wrong.tolist():
-        fresh = times[(places == at) & (times > reached[at])].min() if len(chosen) < len(times) else newest[at]
-        _restart(state, int(chosen[at]), fresh - 0.001)
+    fresh, earliest = times > reached[places], np.full(len(chosen), np.inf)
+    np.minimum.at(earliest, places[fresh], times[fresh])
+    wrong = np.flatnonzero(np.isfinite(earliest))
+    for slot, time in zip(chosen[wrong].tolist(), earliest[wrong].tolist(), strict=True):
+        _restart(state, slot, time - 0.001)
     if len(wrong):
         first = state.series.key(int(chosen[wrong[0]]))
         state.notice(

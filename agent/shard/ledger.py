@@ -171,7 +171,7 @@ class Ledger:
     def _recover(self) -> State:
         """The newest snapshot that is whole, and the journal after it."""
         self.shard = self.store.shards.get(self.shard["id"])
-        self.status, self._seq = self.shard["status"] or {}, self.shard["seq"]
+        self.status, self._seq = self.shard["status"] or {"clock": None}, self.shard["seq"]
         past, problems = Past(self.store, self.shard), []
         manifests = [m for m in self.store.snapshots.of([self.shard["id"]]) if m["seq"] >= 0 and not m["damage"]]
         active = next((m for m in manifests if m["version"] == self.shard["version"]), None)
@@ -223,7 +223,7 @@ def _status(state: State) -> Row:
     return {name: getattr(state.facts, name) for name in LASTING_FACTS} | {
         "series": len(state.series),
         "interval": state.watch.interval or (float(np.median(gaps)) if len(gaps) else None),
-        "clock": state.clock if np.isfinite(records["last_time"]).any() else None,
+        **({"clock": state.clock} if np.isfinite(records["last_time"]).any() else {}),
         "failing_at": state.facts.failing_at,
         "rebuilding": len(state.facts.stale),
     }

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ..detection.joint import JointDetector
 
 LOG_BUCKET = 60.0
+REPEAT_SECONDS = 3600.0
+NOTICES_REMEMBERED = 100
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Facts:
     recovered_at: float = 0.0
     failing_at: float | None = None
     swept_at: float = 0.0
+    noticed_at: dict[str, float] = field(default_factory=dict)
     has_newcomers: bool = False
     horizon: float | None = None
     """The data time before which history is no longer kept."""
@@ -152,6 +155,14 @@ class State:
             self.past.unsaved.append(readings)
 
     def notice(self, text: str, alert: bool = False) -> None:
+        """Said once an hour at most, since a source may say the same at every poll."""
+        said = self.facts.noticed_at
+        if text in said and abs(self.now - said[text]) < REPEAT_SECONDS:
+            return
+        said.pop(text, None)
+        said[text] = self.now
+        if len(said) > NOTICES_REMEMBERED:
+            del said[next(iter(said))]
         self.changes.notes.append({"time": self.now, "kind": "notice", "text": text})
         if alert:
             self.changes.notices.append(text)

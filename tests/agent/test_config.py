@@ -47,6 +47,8 @@ def load(tmp_path, monkeypatch):
         (MONITOR.replace("drops/*.csv", "'${NOT_SET_ANYWHERE}'"), "variable NOT_SET_ANYWHERE is not set"),
         (MONITOR.replace("drops/*.csv", "'${file:nowhere}'"), "cannot read nowhere: No such file"),
         ("monitors:\n  orders: {}\n", "config.yaml:2: monitors.orders.source: is required"),
+        ("```yaml\n" + MONITOR, "remove the ``` lines"),
+        ("store:\xa0sqlite:///a.db\n" + MONITOR, "no-break space on line 1"),
         ("", "config.yaml:1: holds no options"),
         ("a: &a [*a]\n", "nested too deeply"),
         ("[" * 5000, "nested too deeply"),

@@ -162,3 +162,14 @@ def test_the_journal_and_old_versions_are_dropped(project):
     blocks = project.store.database.rows(schema.snapshot_blocks.select())
     assert {block["snapshot"] for block in blocks} == {manifest["id"] for manifest in manifests(project)}
     assert project.store.history.read(1, np.array([0]), START, START + STEP * 9999).values.tolist() == VALUES.tolist()
+
+
+def test_a_fault_in_the_agent_is_reported_and_loses_nothing(project, monkeypatch):
+    project.feed(VALUES[:100])
+    with monkeypatch.context() as patch:
+        patch.setattr("woodward.agent.shard.intake.judge", lambda *_: 1 / 0)
+        project.poll()
+        project.now += 300
+        assert "a fault in Woodward itself" in project.poll()[0]["text"]
+    assert project.poll()[0]["status"] == "resolved"
+    assert project.rows("status")[0]["readings"] == 100
