@@ -90,7 +90,7 @@ def chart(desk: Desk, subject: Subject, start: float | None, end: float | None, 
         **{"from": iso(start), "to": iso(end), "last_reading_at": iso(subject.last_time)},
         **traces.trace(readings(desk, shard, [subject.key], start, end), max(width // 2, 1)),
         "incidents": [traces.incident_mark(incident) for incident in incidents],
-        "periods": traces.periods(reversed(decided), said) + _in_quarantine(desk, subject, start, end),
+        "periods": traces.periods(reversed(decided), said) + _in_quarantine(desk, subject, start, end, said),
     }
 
 
@@ -110,12 +110,14 @@ def _said(desk: Desk, subject: Subject) -> list[Row]:
     return [period for period in ranges if any(matches(period["match"], key) for key in subject.judged_as)]
 
 
-def _in_quarantine(desk: Desk, subject: Subject, start: float, end: float) -> list[Row]:
+def _in_quarantine(desk: Desk, subject: Subject, start: float, end: float, said: list[Row]) -> list[Row]:
+    """What has been accepted may be held a little longer, but is no longer in doubt."""
     overview, held = catalog.overview(desk, subject.shard), []
     for row in filter(None, map(overview.get, subject.judged_as)):
         if row["quarantined"]:
             first = row["time"] - (row["quarantined"] - 1) * subject.interval
             reason = "Held back until it ends; the guard then decides whether it may be learned."
-            if first <= end and row["time"] >= start:
+            is_accepted = any(period["trusted"] and period["end"] >= first for period in said)
+            if first <= end and row["time"] >= start and not is_accepted:
                 held.append(traces.period_row(first, row["time"], "quarantined", reason))
     return held

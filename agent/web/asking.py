@@ -4,6 +4,7 @@ from typing import Annotated, Literal, TypeVar
 
 from flask import g, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
 
 from ..config.mistakes import mistakes
 from ..desk import Desk
@@ -130,7 +131,10 @@ def query(model: type[A], strict: bool = True) -> A:
 
 def body(model: type[A]) -> A:
     query(Asked)
-    given = request.get_json(force=True, silent=True) if request.get_data() else {}
+    try:
+        given = from_json(request.get_data() or b"{}")
+    except ValueError:
+        given = None
     if not isinstance(given, dict):
         raise UserError('the body is not a JSON object; send one, such as {"monitor": "orders"}')
     return _checked(model, given)

@@ -57,6 +57,8 @@ class Server:
         self._thread.start()
 
     def stop(self) -> None:
+        if not self._thread.is_alive():
+            return
         self._waitress.task_dispatcher.shutdown(timeout=STOP_SECONDS)
         self._waitress.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
         self._thread.join(STOP_SECONDS)
