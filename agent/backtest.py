@@ -83,12 +83,13 @@ def trials(
     settings = config.monitors[name].journalled() if config and name else {}
     settings = settings | dict(options) | {"shards": 1}
     if config and name and not files:
-        own = _config({name: settings | {"source": {}}}, plugins=False)
+        own = _config({name: settings | {"source": {"type": config.monitors[name].source["type"]}}}, plugins=False)
         recipe = config.sources[name]
         return [Trial(replace(own, sources={name: replace(recipe, options=recipe.options | dict(source))}))]
     reader: dict[str, Any] = {"type": "csv"}
     if config and name and config.monitors[name].source["type"] in ("csv", "logs"):
         reader = config.monitors[name].source
+    reader = reader | ({"settle": 0} if reader["type"] == "csv" else {})
     files = list(dict.fromkeys(files))
     stems = Counter(Path(file).stem for file in files)
     names = {file: (name if len(files) == 1 else None) or _name(file, stems) for file in files}

@@ -1,11 +1,13 @@
 """Times, numbers and other people's text, as they are shown."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from ..plugins.text import one_line
+
+__all__ = ["clock_time", "counted", "iso", "moment", "number", "one_line", "sparkline"]
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BLOCKS = "▁▂▃▄▅▆▇█"
 
 
@@ -28,12 +30,6 @@ def number(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 or noun.endswith('series') else 's'}"
-
-
-def one_line(text: str, longest: int | None = None) -> str:
-    """`text` without line breaks or terminal escapes, cut to `longest` characters."""
-    text = _CONTROL.sub(" ", text)
-    return text if longest is None or len(text) <= longest else text[: longest - 1] + "…"
 
 
 def sparkline(values: Sequence[float]) -> str:

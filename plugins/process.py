@@ -50,7 +50,8 @@ def run(
             if child.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
-    said = " ".join(errors.decode(errors="replace").split())
+    # A word that the cut went through could be the end of a secret, which would no longer be recognised.
+    said = " ".join(errors.decode(errors="replace").split()[len(errors) == STDERR_BYTES :])
     said = said and f": {said}"
     if len(output) > most_bytes:
         raise PermanentError(f"{name} wrote over {most_bytes:,} bytes; make it write less")

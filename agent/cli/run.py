@@ -1,5 +1,6 @@
 """`run` and `check`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -51,9 +52,16 @@ def run(config_path: Path, once: bool, log_level: str, log_format: str) -> None:
                 "this one a store of its own. Only PostgreSQL can be shared"
             )
         if signals:
+            from ..daemon.agent import Agent
             from ..daemon.service import Service
 
-            Service(store, config).run(signals)
+            agent = Agent(store, config)
+            with ExitStack() as stack:
+                if config.file.web:
+                    from ..web import Server
+
+                    stack.callback(Server(agent).stop)
+                Service(agent).run(signals)
             return
         from ..daemon.once import run_once
 

@@ -85,7 +85,8 @@ def place(state: State, slot: int) -> Settings:
     """Put the series in its joint group, if it has one, and return the settings under which it is judged alone."""
     key, records, defaults = state.series.key(slot), state.series.records, dict[str, Any]()
     own = records[slot]
-    if own["from_logs"] or not state.facts.continuous:
+    # A quantile has no reading while nothing is observed.
+    if own["from_logs"] or not state.facts.continuous or "quantile" in parse_series(key)[1]:
         defaults["absent_after"] = np.inf
     if own["from_logs"]:
         logs = state.log_series()

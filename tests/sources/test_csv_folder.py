@@ -128,6 +128,14 @@ def test_a_fresh_file_without_a_final_line_end_gives_its_last_row_once(tmp_path,
     assert step().values == {"n": [3]}
 
 
+def test_a_number_that_looks_cut_in_two_waits_unless_told_not_to(tmp_path, step):
+    path = drop(tmp_path / "a.csv", table(range(20), 1234)[:-3], age=0)
+    assert poll(Csv(path=path, settle=0)).values["n"][-1] == 12
+    assert step().values == {"n": [1234] * 19}
+    append(path, "34\n")
+    assert step().values == {"n": [1234]}
+
+
 def test_a_file_that_is_open_for_writing_gives_no_partial_row(tmp_path, step):
     with (tmp_path / "a.csv").open("w") as file:
         print(table([0, 123])[:-2], end="", file=file, flush=True)
@@ -279,6 +287,10 @@ def test_path_is_a_folder_a_glob_or_a_file(tmp_path, step, path, values):
 
 
 @pytest.mark.parametrize("path", ["missing", "missing/*.csv", "missing/a.csv"])
-def test_a_missing_folder_is_named(tmp_path, step, path):
+def test_a_missing_folder_is_named_and_one_that_vanishes_fails_the_poll(tmp_path, step, path):
+    assert "/missing does not exist" in said(step(path=tmp_path / path))
+    (tmp_path / "missing").mkdir()
+    step(path=tmp_path / path)
+    (tmp_path / "missing").rmdir()
     with pytest.raises(PermanentError, match=r"the folder .*/missing does not exist"):
         step(path=tmp_path / path)

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from ... import Batch, Checkpoint, Duration, Item, Notice, Source
-from .folder import File, find_files, wait_for
+from .folder import File, MissingFolderError, find_files, wait_for
 from .ledger import Entry, Ledger, checksum
 from .merge import Records, Restated
 from .options import TableOptions
@@ -28,14 +28,20 @@ class Csv(TableOptions, Source):
     path: Path
     """A file, a glob, or a folder, of which the .csv and .tsv files are read, compressed or not."""
     settle: Duration = Field(default=1.0, ge=0)
-    """How long a file that ends in mid-line must stay unchanged before that line is taken as finished."""
+    """How long a file that ends in mid-line must stay unchanged before that line is taken; 0 never waits."""
 
     local = True
     continuous = False
     finite = True
 
     def poll(self, cursor: Any) -> Iterator[Item]:
-        listed_at, files = time.time(), find_files(self.path)
+        try:
+            listed_at, files = time.time(), find_files(self.path)
+        except MissingFolderError as error:
+            if cursor is not None:  # it has been there, so a disk or a share has gone
+                raise
+            yield Notice(str(error))
+            return
         options = self.model_dump(include=set(TableOptions.model_fields), exclude_defaults=True)
         ledger = Ledger(cursor, checksum(options), files)
         if interrupted := ledger.interrupted:
@@ -53,7 +59,11 @@ class Csv(TableOptions, Source):
         notices: list[Notice] = []
         if files:
             wait_for(files, min(self.settle, self.context.time_left / 2))
-            intake, cursor, pulse = Intake(self, self.context.timezone), ledger.cursor(), time.monotonic()
+            intake, cursor, pulse = (
+                Intake(self, self.context.timezone, self.settle > 0),
+                ledger.cursor(),
+                time.monotonic(),
+            )
             with closing(intake.merge):
                 for file in sorted(files, key=lambda file: (file.status.st_mtime_ns, file.name)):
                     reader = FileReader(file, ledger.entries.get(file.name, Entry()), intake)

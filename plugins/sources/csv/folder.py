@@ -23,6 +23,10 @@ _TEMPORARY = re.compile(r"~\$.*|.*(\.(tmp|part|partial|filepart|crdownload|swp)|
 _MAGIC = re.compile(r"[*?[]")
 
 
+class MissingFolderError(PermanentError):
+    """No folder is where `path` says."""
+
+
 @dataclass(slots=True)
 class File:
     name: str
@@ -68,7 +72,7 @@ def find_files(path: Path) -> list[File]:
         parts = path.relative_to(root).parts
         # A name with a table's extension is a file that is yet to be dropped.
         if parts and not _MAGIC.search(parts[0]) and not (len(parts) == 1 and _TABLE.fullmatch(parts[0])):
-            raise PermanentError(f"the folder {root / parts[0]} does not exist; create it or correct `path`")
+            raise MissingFolderError(f"the folder {root / parts[0]} does not exist; create it or correct `path`")
         os.scandir(root).close()  # glob would take a folder that it cannot read for an empty one
     except OSError as error:
         raise PermanentError(f"cannot read {root}: {error.strerror}; give the agent access or correct `path`") from None

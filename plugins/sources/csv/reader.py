@@ -22,6 +22,7 @@ from .text import COMPRESSED, DAMAGED, blocks, grid_of, head_of, open_text, resu
 PATIENCE_SECONDS = 60.0
 # Copies and buffered writers stop at multiples of this; a finished file seldom does.
 _BUFFER_BYTES = 4096
+_FEWEST_TO_COMPARE = 8
 # With this many bad rows, and fewer good ones, someone must be told.
 _MANY_BAD_ROWS = 20
 
@@ -29,8 +30,8 @@ _MANY_BAD_ROWS = 20
 class Intake:
     """The readings of one poll."""
 
-    def __init__(self, options: TableOptions, zone: tzinfo) -> None:
-        self.options, self.zone = options, zone
+    def __init__(self, options: TableOptions, zone: tzinfo, is_patient: bool) -> None:
+        self.options, self.zone, self.is_patient = options, zone, is_patient
         self.merge, self.series = Merge(), SeriesNumbers()
         self.passes: list[File] = []
         """The file of each pass, by the number that its readings carry."""
@@ -63,6 +64,10 @@ class FileReader:
             self._refuse(error)
         yield
 
+    @property
+    def _is_fresh(self) -> bool:
+        return self._intake.is_patient and self._file.age < PATIENCE_SECONDS
+
     def _drop(self, first: int, unread: Entry) -> None:
         for number in range(first, len(self._intake.passes)):
             self._intake.merge.discard(number)
@@ -83,18 +88,19 @@ class FileReader:
             if whole:
                 position.advance("".join(text.readline() for _ in range(table.first_line)))
             rows = self._row_reader(table, whole)
-            entry.ended = True
+            entry.ended, earlier = True, ""
             for block, complete in blocks(text):
                 if not complete:
                     entry.ended, block = block.endswith("\n"), block.removesuffix("\n") + "\n"
-                    entry.again = self._is_cut_short(block, table, rows, followed=not whole and self._before.ended)
+                    doubted = (not whole and self._before.ended) or _ends_early(earlier, block, table.delimiter)
+                    entry.again = self._is_cut_short(block, table, rows, doubted)
                     if entry.again:
                         entry.ended = not whole and self._before.ended
                         break
                 records = rows.read(block, position.lines)
                 records["file"] = number
                 self._intake.merge.add(records)
-                position.advance(block)
+                position.advance(earlier := block)
                 yield
         if whole and not rows.in_order and self._may_wait():
             raise _UnfinishedError  # its oldest rows may be still to come
@@ -106,7 +112,7 @@ class FileReader:
         options, head = self._options, head_of(text)
         told = TimeReader(self._intake.zone, options.time_format) if options.time_format else None
         lines, _, rest = head.rpartition("\n")
-        if rest and lines and self._file.age < PATIENCE_SECONDS:
+        if rest and lines and self._is_fresh:
             # The first row may have been cut short, and then says nothing about the file.
             try:
                 table = find_table(head, options, told)
@@ -133,7 +139,7 @@ class FileReader:
         numbers = NumberReader(options.decimal, decimal)
         return RowReader(table, roles, times, numbers, intake.zone, intake.series, labels)
 
-    def _is_cut_short(self, last: str, table: Table, rows: RowReader, followed: bool) -> bool:
+    def _is_cut_short(self, last: str, table: Table, rows: RowReader, doubted: bool) -> bool:
         """Whether a last row without a line end is to be left for later."""
         if self._file.is_being_written():
             return True
@@ -141,7 +147,7 @@ class FileReader:
             len(row) < rows.needed for _, row in grid_of(last, table.delimiter, len(table.names), rows.needed).misfits
         )
         stalled = self._file.status.st_size % _BUFFER_BYTES == 0
-        return self._file.age < PATIENCE_SECONDS and (followed or short or stalled)
+        return self._is_fresh and (doubted or short or stalled)
 
     def _conclude(self, table: Table, rows: RowReader, whole: bool) -> None:
         times, numbers = rows.times, rows.numbers
@@ -199,6 +205,13 @@ class FileReader:
 
 class _UnfinishedError(Exception):
     """The file is better read when it is whole."""
+
+
+def _ends_early(earlier: str, last: str, delimiter: str) -> bool:
+    """Whether the last row's last cell is shorter than that of any row just before, as a number cut in two is."""
+    lines = [*earlier[-_BUFFER_BYTES:].splitlines()[1:], last.strip()]
+    *lengths, own = (len(line.rpartition(delimiter)[2]) for line in lines)
+    return len(lengths) >= _FEWEST_TO_COMPARE and own < min(lengths)
 
 
 def _printable(text: str) -> str:
