@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import json
+import lzma
 import os
 import shutil
 import subprocess
@@ -7,6 +9,7 @@ import time
 
 import psutil
 import pytest
+import zstandard
 from support import logs as made_up
 from support.logs import append, source
 
@@ -198,6 +201,16 @@ def test_a_copy_that_is_still_being_made_is_not_read_again(log):
     assert not log.poll().notices
     copy.with_name("app.log.1.gz").write_bytes(packed)
     copy.unlink()
+    log.check()
+
+
+@pytest.mark.parametrize(("suffix", "packer"), [("bz2", bz2), ("xz", lzma), ("zst", zstandard)])
+def test_other_compressions_are_resumed_too(log, suffix, packer):
+    log.write(5000)
+    log.poll()
+    log.write(9000)
+    log.path.with_name(f"app.log.1.{suffix}").write_bytes(packer.compress(log.path.read_bytes()))
+    log.path.unlink()
     log.check()
 
 

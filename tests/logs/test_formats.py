@@ -111,6 +111,12 @@ def test_keys_and_labels_can_be_named(read):
     assert [(line.message, line.labels) for line in polled.lines] == [("up", {"app": "a"}), ("down", {})]
 
 
+def test_broken_json_is_counted_and_reported(read):
+    polled = read('{"msg": "a"}\n{"msg": "b",}\nplain')
+    assert len(polled.lines) == 3
+    assert [(notice.skipped, "format json" in notice.text) for notice in polled.notices] == [(1, True)]
+
+
 def test_a_pattern_reads_its_groups_and_reports_lines_that_do_not_fit(read):
     pattern = r"(?<time>[\d/]+ [\d:]+);(?P<level>\w);(?P<took>\d+);(?P<message>.*)"
     polled = read(
@@ -150,9 +156,11 @@ def test_stamps_agree_with_the_standard_library(moments):
 JAVA = "java.lang.IllegalStateException: no\n\tat a.B.c(B.java:1)\nCaused by: java.io.IOException: full\n\t... 3 more"
 PYTHON = 'Traceback (most recent call last):\n  File "a.py", line 1\n    f()\nKeyError: 7'
 CHAINED = f"{PYTHON}\nDuring handling of the above exception, another exception occurred:\n{PYTHON}"
+GO = "goroutine 1 [running]:\nmain.(*Shop).pay(0xc000, 0x1)\n\t/app/main.go:9 +0x1d\nmain.main()\n\t/app/main.go:3"
+PHP = "Stack trace:\n#0 /app/a.php(3): pay()\n#1 {main}"
 
 
-@pytest.mark.parametrize("trace", [JAVA, PYTHON, CHAINED])
+@pytest.mark.parametrize("trace", [JAVA, PYTHON, CHAINED, GO, PHP])
 def test_a_stack_trace_is_part_of_its_entry(read, trace):
     polled = read(f"2026-03-02 12:00:01 ERROR gone\n{trace}\n\n2026-03-02 12:00:02 INFO next")
     assert summary(polled) == [(f"gone\n{trace}", 1, "error"), ("next", 2, "info")]

@@ -1,8 +1,10 @@
+import contextlib
 import shutil
 import struct
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 from support.logs import DAY, MONDAY
 
@@ -119,6 +121,17 @@ def test_a_services_output_gives_its_own_level_and_a_trace_counts_once(journal):
 def test_the_agents_own_entries_are_left_out(journal):
     journal.add({"MESSAGE": "down", "SYSLOG_IDENTIFIER": "woodward"}, "event=down agent=woodward", "other")
     assert poll(journal.source()).messages == ["other"]
+
+
+def test_a_journalctl_that_hangs_is_ended(journal, monkeypatch):
+    stuck, pid = journal.folder / "journalctl", journal.folder / "pid"
+    stuck.write_text(f"#!/bin/sh\necho $$ > {pid}\nexec {shutil.which('sleep')} 60\n")
+    stuck.chmod(0o755)
+    monkeypatch.setenv("PATH", str(journal.folder))
+    with pytest.raises(RetryableError, match=r"too long|did not finish"):
+        poll(journal.source(timeout=0.2))
+    with contextlib.suppress(psutil.NoSuchProcess):
+        psutil.Process(int(pid.read_text())).wait(10)
 
 
 def test_failures_name_their_cause(journal, monkeypatch):

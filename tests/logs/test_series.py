@@ -152,6 +152,7 @@ def test_raw_lines_are_kept_only_when_asked(show_lines):
     watched.tick(MONDAY)
     title = watched.series.title(watched.findings[0].series)
     assert title.startswith("no mail for <*>")
+    assert title in watched.findings[0].reason
     assert [("ann@" in json.dumps(kept)) for kept in (title, watched.journal, watched.series.dump())] == [
         show_lines
     ] * 3
@@ -176,6 +177,7 @@ def test_random_and_office_hours_messages_raise_nothing_until_they_really_stop()
     watched.live(entries, end, every=DAY)
     [finding] = watched.opened("silence")
     assert watched.series.title(finding.series) == "order placed"
+    assert "order placed" in finding.reason
     assert finding.time > end - 4 * HOUR
 
 

@@ -6,18 +6,16 @@ from dataclasses import asdict
 from typing import Any, Literal
 
 from ....plugins import LogLines, parse_series
-from ...text import one_line
 from . import streams
 from .buckets import Buckets
 from .digest import Digest, parts
-from .miner import OTHER, OTHER_TEXT, Miner
+from .miner import OTHER, Miner
 from .options import LogOptions
 from .output import Finding, LogOutput, Rows
 from .templates import OTHER_LINES, RARE_LINES, TEMPLATE_LINES, Templates
 
 # History without times says nothing of its span, so it warms the monitor by its size.
 WARMING_LINES = 1000
-LONGEST_TITLE = 300
 
 
 class LogSeries:
@@ -91,9 +89,9 @@ class LogSeries:
         """The masked template behind a series; for a shared series, the one with the most lines lately."""
         name, labels = parse_series(key)
         if name == TEMPLATE_LINES:
-            return self._described(labels.get("template", ""))
+            return self._templates.described(labels.get("template", ""))
         loudest = self._templates.loudest.get(name)
-        text = loudest and self._described(loudest[0])
+        text = loudest and self._templates.described(loudest[0])
         return f"mostly: {text}" if text else None
 
     def direction(self, key: str) -> Literal["both", "up"]:
@@ -179,12 +177,3 @@ class LogSeries:
         warm = warm or not self.options.warm_up or self._buckets.unplaced >= WARMING_LINES
         if name in self._miner.templates:
             self._templates.notice(name, rank, time, warm and self.options.new_messages and not history, out)
-
-    def _described(self, name: str) -> str | None:
-        if name == OTHER:
-            return OTHER_TEXT
-        text, known = self._miner.text(name), self._templates.known.get(name)
-        if text is None:
-            return None
-        text = one_line(text, LONGEST_TITLE) or "(empty message)"
-        return f"{text} (for example: {known.example})" if known and known.example else text

@@ -7,9 +7,10 @@ from typing import Any
 from ....plugins import Severity, series_key
 from ....plugins.items import LEVELS
 from ....plugins.options import format_duration
+from ...text import one_line
 from .buckets import Bucket
 from .digest import WARNING
-from .miner import OTHER, Miner
+from .miner import OTHER, OTHER_TEXT, Miner
 from .options import LogOptions
 from .output import Finding, LogOutput
 from .rhythm import DAY, SHORTEST_SILENCE, Rhythm
@@ -23,8 +24,11 @@ REVIEW_EVERY = 30
 # Once a log is known, a message stays rare for its first day, so that a lasting burst does not get a series in which
 # it is normal.
 SETTLED_BUCKETS = 120
+# Of each kind of finding. More would tell nobody anything.
 MOST_OPEN = 50
+# Eviction leaves the miner this full, so that it is not needed again at once.
 ROOM = 0.8
+LONGEST_TITLE = 300
 
 
 @dataclass(slots=True)
@@ -100,7 +104,7 @@ class Templates:
             template.new_since, template.last_time = time, time
             self._new.add(name)
             watched = format_duration(self.clock * self._interval)
-            reason = f"A new kind of {LEVELS[rank - 1]} message, not seen in {watched} of log."
+            reason = f'New {LEVELS[rank - 1]} message "{self.described(name)}", not seen in {watched} of log.'
             severity: Severity = "critical" if rank == len(LEVELS) else "warning"
             out.findings.append(
                 Finding("new_message", key_of(name), time, True, severity, 1, (0, 0), self.clock, reason)
@@ -180,7 +184,9 @@ class Templates:
             self._set_due(name, template, until)
             times = gap, rhythm.gap, max(rhythm.longest, rhythm.longest_before)
             quiet, usual, longest = (format_duration(buckets * self._interval) for buckets in times)
-            reason = f"Not logged for {quiet}. It usually comes within {usual}, and its longest gap was {longest}."
+            reason = (
+                f'No "{self.described(name)}" for {quiet}. Its usual gap is {usual}, and its longest was {longest}.'
+            )
             out.findings.append(Finding("silence", key_of(name), end, True, "warning", None, None, rhythm.gaps, reason))
 
     def _age_new(self, name: str, template: Template, end: float, out: LogOutput) -> None:
@@ -235,6 +241,15 @@ class Templates:
         if not options.show_lines:
             for template in self.known.values():
                 template.example = None
+
+    def described(self, name: str) -> str | None:
+        if name == OTHER:
+            return OTHER_TEXT
+        text, known = self._miner.text(name), self.known.get(name)
+        if text is None:
+            return None
+        text = one_line(text, LONGEST_TITLE) or "(empty message)"
+        return f"{text} (for example: {known.example})" if known and known.example else text
 
     def is_trouble(self, name: str) -> bool:
         return name in self.known and self.known[name].rank >= WARNING

@@ -43,7 +43,7 @@ class Text(Format):
 
     def read(self, lines: Sequence[str], keys: Keys) -> tuple[Columns, list[int]]:
         rows, others = [match and match.groups() for match in map(self.pattern.match, lines)], []
-        if None in rows:
+        if not all(rows):
             others = [place for place, row in enumerate(rows) if row is None]
             lines = [line for line, row in zip(lines, rows, strict=True) if row is not None]
         flat, width = list(chain.from_iterable(filter(None, rows))), self.pattern.groups

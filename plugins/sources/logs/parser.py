@@ -40,7 +40,7 @@ class Entries:
     levels: list[str | None]
     extra: dict[str, list[Any]]
     misfits: int = 0
-    """How many are not in the format that was asked for."""
+    """How many are not in the format that was asked for, or are broken JSON."""
 
     def log_lines(self, fields: Sequence[str], labels: dict[str, str] | None = None) -> LogLines:
         status = None
@@ -85,10 +85,12 @@ class Parser:
             if format is PLAIN:
                 loose = places.tolist()
         messages, found = table.pop("message", []), levels(table.pop("level", [None] * size))
-        if None in messages:
+        if not all(messages):
             messages = [message or "" for message in messages]
         starts = _fold(lines, loose, messages, found)
-        misfits = int(starts[loose].sum()) if self._strict else 0
+        if not self._strict:
+            loose = [place for place in loose if lines[place].startswith('{"')] if self._formats else []
+        misfits = int(starts[loose].sum())
         if starts.all():
             return Entries(np.arange(size), messages, times, found, table, misfits)
         kept = starts.tolist()
@@ -141,9 +143,9 @@ def last_entry(data: bytes) -> int:
 
 
 def _with_stated(given: Sequence[str | None] | None, messages: Sequence[str | None]) -> Sequence[str | None]:
-    if given and None not in given:
+    if given and all(given):
         return given
-    stated = stated_levels([message or "" for message in messages] if None in messages else cast(list[str], messages))
+    stated = stated_levels([message or "" for message in messages] if not all(messages) else cast(list[str], messages))
     return either(given, stated) if given else stated
 
 
@@ -155,7 +157,9 @@ def _lines(text: str) -> list[str]:
     text = without_colour(text)
     if "\r" in text:
         text = _LINE_END.sub("\n", text).replace("\r", " ")
-    text = text.replace("\0", "").replace("\ufeff", "")
+    for unwanted in "\0\ufeff":
+        if unwanted in text:
+            text = text.replace(unwanted, "")
     return text.removesuffix("\n").split("\n") if text else []
 
 

@@ -50,7 +50,7 @@ class Logs(Source):
     exclude: Annotated[list[str], Listed] = Field(default=[])
     """Globs of files to leave out. To leave out lines, see `exclude` in the monitor's `logs` block."""
     format: Literal["auto", "json", "logfmt", "syslog", "access", "dated", "plain"] = "auto"
-    """`auto` recognises each line by itself. With any other, lines that do not fit are reported."""
+    """`auto` recognises each line by itself. With any other, all lines that do not fit are reported."""
     pattern: str | None = None
     """Your own format: a regular expression with any of the groups `time`, `level`, `message` and `status`, and groups
     for `fields` and `labels`."""
@@ -201,7 +201,7 @@ class Logs(Source):
         if not entries.messages:
             return
         if entries.misfits:
-            wanted = "`pattern`" if self.pattern else f"the format {self.format}"
+            wanted = "`pattern`" if self.pattern else f"the format {self.format.replace('auto', 'json')}"
             text = f"{file.path}: {entries.misfits:,} line(s) do not fit {wanted}, and count as plain messages"
             yield Notice(text, skipped=entries.misfits)
         dated = np.flatnonzero(~np.isnan(entries.times))
