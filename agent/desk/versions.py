@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Generator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from ...store import DamagedError, Row
@@ -14,6 +15,7 @@ from ...store.snapshots import checksum
 from ..errors import NotFoundError, UserError
 from ..shard.blocks import Reader, check_format
 from ..text import iso, number
+from .catalog import remembered
 from .desk import Desk
 
 MANIFEST = "manifest.json"
@@ -47,9 +49,8 @@ def diff(desk: Desk, monitor: str | None, old: int | None, new: int | None, shar
         if old is None and after["parent"] is None:
             raise UserError(f"version {after['version']} is the first, so there is none to compare it with")
         ((_, before),) = _find(desk, monitor, old or after["parent"], own["number"])
-        earlier, later = ({row["series"]: row for row in _summary(desk, m)} for m in (before, after))
-        where = {"monitor": own["monitor"], "from_version": before["version"], "to_version": after["version"]}
-        rows += [where | _change(key, earlier.get(key), later.get(key)) for key in earlier | later]
+        compare = partial(_changes, desk, own["monitor"], before, after)
+        rows += remembered(desk, ("diff", own["id"]), (before["id"], after["id"]), compare)
     return sorted(rows, key=lambda row: -row["moved"])
 
 
@@ -161,6 +162,12 @@ def _row(shard: Row, manifest: Row) -> Row:
         "active": manifest["version"] == shard["version"] and not manifest["damage"],
         **manifest["report"],
     }
+
+
+def _changes(desk: Desk, monitor: str, before: Row, after: Row) -> list[Row]:
+    earlier, later = ({row["series"]: row for row in _summary(desk, m)} for m in (before, after))
+    where = {"monitor": monitor, "from_version": before["version"], "to_version": after["version"]}
+    return [where | _change(key, earlier.get(key), later.get(key)) for key in earlier | later]
 
 
 def _change(key: str, before: Row | None, after: Row | None) -> Row:
