@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,7 @@ class Section:
     charts: list[Row] = field(default_factory=list)
     listed: list[Row] = field(default_factory=list)
 
-    @property
+    @cached_property
     def weight(self) -> tuple[int, int]:
         return max(map(_gravity, self.incidents), default=-1), len(self.incidents)
 
@@ -69,9 +70,7 @@ class Report:
     def html(self) -> str:
         incidents = [incident for done in self._replays for incident in done.incidents]
         listed = {incident["id"] for incident in _worst(incidents, MOST_INCIDENTS)}
-        sections, room = sorted(self._sections, key=lambda section: section.weight, reverse=True), MOST_CHARTS
-        for section in sections:
-            section.charts, room = section.charts[:room], max(room - len(section.charts), 0)
+        for section in self._sections:
             section.listed = [row for row in section.listed if row["id"] in listed]
         style, script = _assets("page.css", "chart.css", "report.css"), _assets("plot.js", "chart.js")
         outcomes = [done.outcome for done in self._replays]
@@ -86,9 +85,9 @@ class Report:
             span=self._times and [iso(min(self._times)), iso(max(self._times))],
             incidents=len(incidents),
             listed=len(listed),
-            charted=MOST_CHARTS - room,
+            charted=sum(len(section.charts) for section in self._sections),
             budgets=self._budget_rows(),
-            sections=[section for section in sections if section.charts or section.listed],
+            sections=[section for section in self._sections if section.charts or section.listed],
         )
 
     def _add_sections(self, trial: Trial, done: Replay, series: dict[str, Readings]) -> None:
@@ -106,7 +105,14 @@ class Report:
         for section in sorted(sections, key=lambda section: section.weight, reverse=True):
             _fill(section, notes[section.name], min(room, MOST_COLUMNS), buckets)
             room -= len(section.charts)
-        self._sections += sections
+        self._keep(sections)
+
+    def _keep(self, sections: list[Section]) -> None:
+        """Worst first, with charts for as many as there is room."""
+        ranked, room = sorted(self._sections + sections, key=lambda section: section.weight, reverse=True), MOST_CHARTS
+        for section in ranked:
+            section.charts, room = section.charts[:room], max(room - len(section.charts), 0)
+        self._sections = [section for section in ranked if section.charts or section.listed]
 
     def _budget_rows(self) -> list[Row]:
         used = list(dict.fromkeys(done.budget for done in self._replays))

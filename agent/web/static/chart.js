@@ -65,7 +65,10 @@
 
     draw() {
       if (!this.data || !this.plot.clientWidth) return;
-      this.view = Plot.draw(this.plot, this.data, this.group.from, this.group.to, this.figure.dataset.incidents);
+      const { from, to, root } = this.group, moment = Date.parse(root.dataset.moment);
+      const view = (this.view = Plot.draw(this.plot, this.data, from, to, this.figure.dataset.incidents));
+      const line = { class: "moment", x1: view.x(moment), x2: view.x(moment), y1: view.top, y2: view.bottom };
+      if (from <= moment && moment <= to) Plot.element(view.svg, "line", line);
       this.point(null);
     }
 

@@ -106,9 +106,8 @@ const Plot = (() => {
 
   function drawMarks(svg, view, data, incidentsAt) {
     const across = ({ from, to }) => {
-      const width = Math.max(Math.min(view.x(to), view.right) - Math.max(view.x(from), view.left), LEAST_MARK);
-      const start = Math.max(view.x(from) - LEAST_MARK / 2, view.left);
-      return { x: Math.min(start, view.right - width), width };
+      const x = Math.max(view.x(from) - LEAST_MARK / 2, view.left - LEAST_MARK / 2);
+      return { x, width: Math.min(view.x(to), view.right) + LEAST_MARK / 2 - x };
     };
     const visible = (mark) => mark.from <= view.to && mark.to >= view.from;
     for (const period of data.periods.filter(visible)) {
