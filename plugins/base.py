@@ -96,6 +96,8 @@ class Source(Plugin):
 
     local: ClassVar[bool] = False
     """Reads this machine, so no other agent may take it over."""
+    local_time: ClassVar[bool] = False
+    """Its times without a zone are this machine's, so `context.timezone` is too, unless the monitor sets one."""
     continuous: ClassVar[bool] = True
     """Data is expected to keep coming, so a series that stops is an incident by default."""
     finite: ClassVar[bool] = False

@@ -9,6 +9,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
+from tzlocal import get_localzone
 
 from ...plugins import Alert, Context, Item, Notifier, PermanentError, RetryableError, Source
 from ...plugins.base import Plugin
@@ -170,6 +171,8 @@ class _Reader:
             zone = ZoneInfo(monitor.timezone)
             context = Context(name, self._folder, zone, monitor.every, monitor.interval, secrets=secrets)
             if recipe := self._recipe(config, "source", monitor.source, context, ("monitors", name, "source")):
+                if recipe.kind.local_time and "timezone" not in monitor.model_fields_set:
+                    context.timezone = get_localzone()
                 config.sources[name] = recipe
 
     def _recipe(

@@ -67,7 +67,7 @@ class Watch(Judging):
     false_alarms: Rate | None = None
     """The budget, for the whole monitor. Default: `1/week`, and at most one per 100 intervals."""
     timezone: Zone = "UTC"
-    """For daily and weekly seasons, schedules, and times that carry no zone."""
+    """For daily and weekly seasons, schedules, and times that carry no zone (in `logs`, by default the machine's)."""
     holidays: list[Holiday] = Field(default=[])
     """Days that are judged apart: `2027-04-02`, or `12-25` for every year."""
     month_ends: int = Field(default=0, ge=0, le=10)

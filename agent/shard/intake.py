@@ -18,6 +18,9 @@ from .rebuilding import rebuild
 from .state import State
 
 SWEEP_SECONDS = 3600.0
+# The agent was down if the pause between two polls is this many times the one before, and at least this long.
+MISSED_POLLS = 3
+SHORTEST_DOWNTIME = 120.0
 # So few series waiting to be rebuilt, such as ones that have just returned, are rebuilt before they judge a reading.
 MOST_REBUILT_FIRST = 16
 # A full monitor stays an incident this long after the last refusal: a drop folder is quiet between drops.
@@ -54,12 +57,12 @@ def tick(state: State, entry: Row, _: Arrays) -> None:
     if facts.failing_at is not None:
         facts.failing_at, facts.recovered_at = None, state.now
         outcomes.trouble(state, "source", None)
-    facts.first_polled_at = facts.first_polled_at or state.now
+    _note_downtime(state)
     if state.watch.merges:
         judge(state, close_rounds(state.series.records), False)
     release_lagging(state)
     if state.logs:
-        _take_log_output(state, state.logs.tick(state.now, max(facts.recovered_at, facts.first_polled_at)))
+        _take_log_output(state, state.logs.tick(state.now, max(facts.recovered_at, facts.resumed_at)))
     if entry["absence"]:
         _find_absent(state)
     if abs(state.now - facts.swept_at) >= SWEEP_SECONDS:
@@ -79,6 +82,15 @@ def fail(state: State, entry: Row, _: Arrays) -> None:
     elif (lasted := state.now - facts.failing_at) >= (seconds_of(state.watch.failing_after) or 0):
         reason = f"The source has been failing for {format_duration(lasted)}, so nothing is watched: {entry['error']}"
         outcomes.trouble(state, "source", reason, "critical")
+
+
+def _note_downtime(state: State) -> None:
+    """The machine may have been down with the agent, so a log's silence in that time says nothing."""
+    facts = state.facts
+    pause = state.now - (facts.ticked_at or state.now)
+    if facts.ticked_at is None or abs(pause) > max(MISSED_POLLS * facts.tick_pause, SHORTEST_DOWNTIME):
+        facts.resumed_at = state.now
+    facts.ticked_at, facts.tick_pause = state.now, pause
 
 
 def _take(state: State, index: Any, times: Any, values: Any, history: bool) -> int:

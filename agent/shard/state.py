@@ -38,7 +38,9 @@ class Facts:
     refused: int = 0
     refused_at: float = 0.0
     arrived_at: float = 0.0
-    first_polled_at: float | None = None
+    ticked_at: float | None = None
+    tick_pause: float = 0.0
+    resumed_at: float = 0.0
     recovered_at: float = 0.0
     failing_at: float | None = None
     swept_at: float = 0.0

@@ -146,3 +146,10 @@ def test_merge_keys_work(load):
 )
 def test_matching(match, expected):
     assert matches(match, 'disk [%]{mount="/var"}') is expected
+
+
+def test_logs_are_in_the_machines_zone_and_drops_in_utc_unless_set(load, monkeypatch):
+    monkeypatch.setattr("woodward.agent.config.get_localzone", lambda: "the machine's")
+    logs = "  {}: {{source: {{type: logs, path: a.log}}, {}}}\n"
+    sources = load(MONITOR + logs.format("a", "every: 5") + logs.format("b", "timezone: Asia/Tokyo")).sources
+    assert [str(source.context.timezone) for source in sources.values()] == ["UTC", "the machine's", "Asia/Tokyo"]

@@ -260,3 +260,15 @@ def test_windows_follow_daylight_saving_and_count_sunday_as_zero():
     moments = [(22, 5, 0), (22, 6, 0), (29, 4, 59), (29, 5, 30), (30, 5, 30)]
     times = np.array([datetime(2026, 3, *moment, tzinfo=zone).timestamp() for moment in moments])
     assert np.isfinite(window_ends("0 5 * * 0", 3600, zone, times)).tolist() == [True, False, False, True, False]
+
+
+def test_downtime_is_not_a_silent_log(project):
+    def minute(number):
+        project.now = START + 60 * number + 59
+        project.append(logs=[(project.now - s, "info", "heartbeat") for s in range(50, 0, -5)], history=number < 300)
+
+    for number in [*range(320), *range(400, 410)]:
+        minute(number)
+        if number >= 300:
+            assert project.poll() == []
+    assert project.rows("incidents") == []

@@ -43,6 +43,7 @@ class Logs(Source):
     """Follows log files through rotation."""
 
     local: ClassVar[bool] = True
+    local_time: ClassVar[bool] = True
     finite: ClassVar[bool] = True
 
     path: Annotated[list[Path], Listed] = Field(min_length=1)
