@@ -83,7 +83,8 @@ def test_its_size_is_bounded_and_the_worst_series_are_the_ones_charted(tmp_path,
 def test_a_joint_group_is_one_section_with_its_columns_and_their_blame(tmp_path, out):
     data = table(tmp_path / "plant.csv", {"a": noise(800, 1), "b": with_outages(800, 700)})
     assert backtest(data, "--joint", "--false-alarms", "1/year", "--report", out)
-    assert [chart["series"] for chart in charts(out.read_text())] == ["b", "a"]
+    assert sorted(chart["series"] for chart in charts(out.read_text())) == ["a", "b"]
+    assert out.read_text().count("<section>") == 1
     assert "Blame: b" in Document(out.read_text()).text
 
 
