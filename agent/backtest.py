@@ -83,9 +83,9 @@ def trials(
     settings = config.monitors[name].journalled() if config and name else {}
     settings = settings | dict(options) | {"shards": 1}
     if config and name and not files:
-        own = _config({name: settings | {"source": {"type": config.monitors[name].source["type"]}}}, plugins=False)
-        recipe = config.sources[name]
-        return [Trial(replace(own, sources={name: replace(recipe, options=recipe.options | dict(source))}))]
+        own = settings | {"source": config.monitors[name].source | dict(source)}
+        whole = {"plugin_dirs": list(map(str, config.file.plugin_dirs)), "monitors": {name: own}}
+        return [Trial(checked_config(Document(config.path, whole, secrets=set(config.sources[name].context.secrets))))]
     reader: dict[str, Any] = {"type": "csv"}
     if config and name and config.monitors[name].source["type"] in ("csv", "logs"):
         reader = config.monitors[name].source
@@ -96,13 +96,9 @@ def trials(
     monitors = {
         names[f]: settings | {"source": reader | dict(source) | {"path": str(Path(f).absolute())}} for f in files
     }
-    together = _config(monitors, plugins=True)
+    together = checked_config(Document(Path("backtest"), {"monitors": monitors}))
     return [Trial(replace(together, monitors={names[file]: together.monitors[names[file]]}), file) for file in files]
 
 
 def _name(file: str, stems: Mapping[str, int]) -> str:
     return (Path(file).stem if stems[Path(file).stem] == 1 else file)[-100:]
-
-
-def _config(monitors: Row, plugins: bool) -> Config:
-    return checked_config(Document(Path("backtest"), {"monitors": monitors}), plugins)

@@ -11,7 +11,7 @@ import structlog
 from ..plugins.errors import PluginError
 from ..plugins.page import Page
 from ..plugins.runner import SourceRunner
-from ..store import Lease, LeaseLostError, Row, Store, StoreError
+from ..store import Lease, LeaseLostError, Row, Store, StoreError, TooNewError
 from .config import Config, Unusable
 from .shard import entries
 from .shard.commands import Commands
@@ -22,15 +22,12 @@ from .text import counted
 MOST_BUFFERED = 1_000_000
 # Commands and rebuilding get this long in each poll, and the rest of the time between polls.
 COMMAND_SECONDS = 2.0
-# A version is saved at the end of the journal entry in which it arose, so entries are short; a backtest saves none.
-ROWS_PER_SERIES = 256
-ROWS_PER_SERIES_IN_BACKTEST = 16384
 
 log = structlog.get_logger()
 
 
 class Monitor:
-    """Used by one thread at a time. `poll` raises only `StoreError` and `LeaseLostError`, and loses nothing by it."""
+    """Used by one thread at a time. When `poll` raises, the store or the lease has failed, and nothing is lost."""
 
     def __init__(
         self,
@@ -59,7 +56,11 @@ class Monitor:
         started = time.monotonic()
         try:
             self.attend(COMMAND_SECONDS)
-        except StoreError:
+        except LeaseLostError:
+            raise
+        except Exception as error:
+            if isinstance(error, TooNewError) or not isinstance(error, StoreError):
+                self.ledger.report(str(error) if isinstance(error, TooNewError) else _fault(error))
             self._read_into_buffer()
             raise
         caught_up = True
@@ -72,7 +73,7 @@ class Monitor:
         except Exception as error:  # a bug here must reach people, as a failing source does
             self._buffer.clear()
             self._taken = 0
-            self._failed(f"a fault in Woodward itself, please report it: {error!r}", traceback=True)
+            self._failed(_fault(error), traceback=True)
         polled = {"polled_at": self.ledger.clock(), "poll_seconds": time.monotonic() - started, "error": self.error}
         self.ledger.status |= polled
         self._commit(behind=not caught_up)
@@ -128,7 +129,7 @@ class Monitor:
                 self._taken = len(self._buffer)
                 if stopping() and page.cursor is not None:
                     return False
-        self.ledger.record({"op": "tick", "absence": not self._backtest})
+        self.ledger.record({"op": "tick", "backtest": self._backtest})
         if self.error:
             log.info("the source works again", monitor=self.name)
         self.error = None
@@ -137,15 +138,14 @@ class Monitor:
     def _take(self, page: Page) -> None:
         ledger = self.ledger
         page.history &= not self._backtest
-        rows = ROWS_PER_SERIES_IN_BACKTEST if self._backtest else ROWS_PER_SERIES
         try:
-            for entry, arrays in entries.of_page(ledger.state, page, ledger.clock(), rows):
+            for entry, arrays in entries.of_page(ledger.state, page, ledger.clock(), ledger.saves):
                 ledger.record(entry, arrays)
                 self.moved_at = time.monotonic()
         except BaseException:
             ledger.discard()  # half a page must not be committed under the old cursor
             raise
-        if page.cursor is not None and page.cursor != self.cursor:
+        if page.cursor != self.cursor:
             ledger.commit.columns |= {"cursor": page.cursor, "source": self._source_type}
 
     def _commit(self, behind: bool | None = None) -> None:
@@ -187,3 +187,7 @@ class Monitor:
             lost = len(self._buffer[self._taken].values)
             del self._buffer[self._taken]
             buffered, self._dropped = buffered - lost, self._dropped + lost
+
+
+def _fault(error: Exception) -> str:
+    return f"a fault in Woodward itself, please report it: {error!r}"

@@ -47,6 +47,7 @@ class PageBuilder:
         self._context = context
         self._now = context.now()
         self._keys: dict[tuple[object, ...], str] = {}
+        self._untimed: dict[str, int] = {}
         self._rows: list[tuple[str, float, float, bool]] = []
         self._items: list[tuple[int, Page | LogLines | Notice]] = []
         """Each with the number of rows that came before it."""
@@ -114,13 +115,16 @@ class PageBuilder:
             when = _seconds(when)
         elif when is not None and not hasattr(when, "__float__"):
             raise ValueError(f"the time of {name} must be seconds since 1970 or a datetime, not {when!r:.60}")
-        when = self._now if when is None else float(when)
-        if not abs(when) < LATEST_TIME:
+        if when is not None and not abs(when := float(when)) < LATEST_TIME:
             raise ValueError(f"the time of {name} is {when:g}; give seconds since 1970, not milliseconds")
         identity = (name, *labels, *map(str, labels.values())) if labels else (name,)
         if (key := self._keys.get(identity)) is None:
             key = self._keys[identity] = series_key(name, labels and {str(k): v for k, v in labels.items()})
             self.unmarked_bytes += 2 * _ITEM_BYTES + len(_checked_keys([key])[0])
+        if when is None:
+            # A series' readings without times in one poll would otherwise overwrite one another.
+            earlier = self._untimed[key] = self._untimed.get(key, -1) + 1
+            when = self._now + earlier / 1000
         self._rows.append((key, when, float(reading.value), bool(reading.counter)))
         self.unmarked_bytes += _ITEM_BYTES
         self.size += 1

@@ -27,9 +27,10 @@ from .secrets import scrub, secrets_of, silence_libraries
 from .text import one_line
 from .threads import start
 
-# Checkpoints are gathered until a page is this large or this old: a commit costs as much as thousands of readings.
+# Checkpoints are gathered until a page is this large or this old: a commit costs as much as thousands of readings,
+# and only within a page can the agent put readings in order.
 PAGE_ITEMS = 50_000
-PAGE_SECONDS = 1.0
+PAGE_SECONDS = 30.0
 # Bounds the memory that a source can take by never checkpointing.
 MOST_UNCOMMITTED_BYTES = 256 * 2**20
 # A plugin that keeps to `context.time_left` gets this long to raise its own, more telling error.

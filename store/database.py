@@ -51,6 +51,8 @@ def parse_url(text: str, folder: Path) -> URL:
         url = make_url(text)
     except (ArgumentError, ValueError):
         raise StoreError("the store's URL is malformed; write sqlite:///file.db or postgresql://user@host/db") from None
+    if "@" in (url.host or ""):
+        raise StoreError("the store's URL has more than one @; in a password, write it as %40")
     if url.drivername in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() not in ("sqlite", "postgresql"):

@@ -45,7 +45,7 @@ class Incidents:
         return self._database.rows(query)
 
     def starting_with(self, prefix: str) -> list[Row]:
-        return self._database.rows(select(incidents).where(incidents.c.id.startswith(prefix, autoescape=True)).limit(5))
+        return self._database.rows(select(incidents).where(incidents.c.id.between(prefix, prefix + "z" * 12)).limit(5))
 
     def count_open(self) -> dict[str, int]:
         query = select(incidents.c.monitor, func.count().label("open")).where(incidents.c.resolved_at.is_(None))

@@ -17,6 +17,7 @@ from .schema import leases
 
 # Long enough to ride out a pause or a database restart, short enough that work moves within half a minute.
 LEASE_SECONDS = 15.0
+RENEWAL_SECONDS = LEASE_SECONDS / 5
 AGENT = "agent/"
 
 

@@ -107,6 +107,13 @@ class Shards:
             for command, result in commit.results.items():
                 connection.execute(update(commands).where(commands.c.id == command).values(result=result))
 
+    def report(self, lease: Lease, shard: int, status: Row, alerts: Sequence[Row]) -> None:
+        """Change the status and queue alerts, outside the journal."""
+        with self._leases.write(lease) as connection:
+            connection.execute(update(shards).where(shards.c.id == shard).values(status=status))
+            if alerts:
+                connection.execute(insert(schema.alerts), alerts)
+
     def notes(self, of: Sequence[int], *conditions: Any, limit: int | None = None) -> list[Row]:
         """Newest first."""
         query = select(notes).where(notes.c.shard.in_(of), *conditions)

@@ -68,13 +68,17 @@ class Snapshots:
         """Set `pinned` or `damage`. A snapshot's content never changes."""
         self._database.change(update(snapshots).where(snapshots.c.id == snapshot).values(values))
 
-    def prune(self, lease: Lease, shard: int, versions: int, abandoned_before: float) -> int:
-        """Drop what is neither pinned, recent nor needed for recovery, and return the newest snapshot's entry."""
+    def prune(self, lease: Lease, shard: int, versions: int, routine: Sequence[str], abandoned_before: float) -> int:
+        """Drop what is neither pinned, recent nor needed for recovery, and return the newest snapshot's entry.
+
+        The newest version with one of the `routine` reasons stays too, however many commands have followed it.
+        """
         with self._leases.write(lease) as connection:
             manifests = _manifests(connection, [shard])
             good = [m for m in manifests if m["damage"] is None and m["seq"] >= 0]
             points = sorted({m["seq"] for m in good}, reverse=True)[:RECOVERY_POINTS]
             keep = [m for m in good if m["seq"] in points] + [m for m in good if m["version"]][:versions]
+            keep += [m for m in good if m["reason"] in routine][:1]
             keep += [m for m in manifests if m["damage"]][:versions]
             keep += [m for m in manifests if m["pinned"] or (m["seq"] < 0 and m["created_at"] > abandoned_before)]
             kept = {m["id"] for m in keep}

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 import structlog
 from hypothesis import settings
@@ -11,7 +13,9 @@ settings.load_profile("repeatable")
 @pytest.fixture(autouse=True)
 def _plain_logging():
     """Commands configure logging for the whole process."""
+    handlers = logging.root.handlers[:]
     yield
+    logging.root.handlers[:] = handlers
     structlog.reset_defaults()
 
 

@@ -8,8 +8,10 @@ import structlog
 from ...plugins import Alert, PermanentError, RetryableError
 from ...plugins.runner import NotifierRunner
 from ...store import Lease, Row, Store
+from ...store.shards import shard_lease
 from ..config import Config
-from .grouping import Planner
+from ..config.schema import Defaults
+from .planning import Planner
 from .suppression import Filter
 
 FIRST_RETRY_SECONDS = 2.0
@@ -21,7 +23,8 @@ GIVE_UP_SECONDS = 86400.0
 REVIEW_SECONDS = 5.0
 # A receiver that forgets may have been restarting when a resolve was sent.
 REPEAT_RESOLVE_SECONDS = 300.0
-NOTICE_SERIES = "woodward:notice"
+# Another agent's monitor is not given up while that agent may only be restarting.
+RESTART_SECONDS = 600.0
 
 log = structlog.get_logger()
 
@@ -59,7 +62,18 @@ class Courier:
             log.warning("could not close", notifier=self._name, error=str(error))
 
     def _filter(self) -> Filter:
-        return Filter(self.config, self._name, self._store.incidents.silences(0), self._clock())
+        """A monitor that only other agents have counts as run while one of them could run it, and a while after."""
+        config, store, now = self.config, self._store, self._clock()
+        monitors: dict[str, Defaults] = {n: m for n, m in config.monitors.items() if self._name in config.notified(n)}
+        if not store.database.is_sqlite:
+            wanted = {name for lease in store.leases.live() for name in lease["wants"] or [lease["name"]]}
+            for shard in store.shards.all():
+                status = shard["status"] or {}
+                is_run = shard_lease(shard) in wanted or abs(now - status.get("polled_at", 0)) < RESTART_SECONDS
+                notifies = self._name in status.get("alerting", {}).get("notify", [])
+                if shard["monitor"] not in config.monitors and is_run and notifies:
+                    monitors[shard["monitor"]] = Defaults.model_validate(status["alerting"])
+        return Filter(config, self._name, monitors, store.incidents.silences(0), now)
 
     def _send_pending(self, stopping: Callable[[], bool]) -> float | None:
         pending, waiting = self._store.outbox.pending(self._name), dict[str, float]()
@@ -85,7 +99,7 @@ class Courier:
         """False if the alert is still to be sent."""
         alert, outcome = Alert.model_validate_json(self._store.outbox.body(row["id"])), dict[str, object]()
         self._tried.add(row["id"])
-        if alert.kind == "notice" and (reason := self._filter().unrouted(alert.monitor, NOTICE_SERIES, alert.severity)):
+        if alert.kind == "notice" and (reason := self._filter().notice_reason(alert.monitor, alert.severity)):
             self._store.outbox.record(self._lease, row["id"], state="suppressed", error=reason)
             return True
         about = {"notifier": self._name, "monitor": alert.monitor, "alert": alert.id}

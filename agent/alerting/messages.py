@@ -27,16 +27,22 @@ _STATES = {"absence": "has stopped", "silence": "has gone silent", "creep": "has
 
 
 def alert_row(
-    config: Config, notifier: str, kind: str, key: str, count: int, members: Sequence[Row], now: float
+    url: str | None,
+    labels: dict[str, str],
+    notifier: str,
+    kind: str,
+    key: str,
+    count: int,
+    members: Sequence[Row],
+    now: float,
 ) -> Row:
     """The `count`-th alert of the group `key`, as a row of `alerts`."""
     monitor = members[0]["monitor"]
-    incidents = [public(row, config.url) for row in members]
+    incidents = [public(row, url) for row in members]
     current = [incident for incident in incidents if incident.resolved_at is None] or incidents
     worst_first = sorted(current, key=lambda i: (-SEVERITIES.index(i.severity), -_distance(i)))
-    link = incidents[0].url if len(incidents) == 1 else worst_first[0].url
     return _row(
-        config,
+        labels,
         notifier,
         monitor,
         now,
@@ -47,7 +53,7 @@ def alert_row(
         title=one_line(_title(kind, monitor, worst_first), LONGEST_TITLE),
         text=_text(kind, worst_first, len(incidents) - len(current)),
         started_at=min(incident.opened_at for incident in incidents),
-        url=link,
+        url=worst_first[0].url,
         incidents=incidents,
     )
 
@@ -64,7 +70,9 @@ def notice_rows(config: Config, shard: Row, seq: int, notices: Sequence[str], no
         "started_at": moment(now),
         "url": config.url,
     }
-    return [_row(config, notifier, monitor, now, **fields) for notifier in config.notified(monitor)]
+    return [
+        _row(config.monitors[monitor].labels, notifier, monitor, now, **fields) for notifier in config.notified(monitor)
+    ]
 
 
 def test_alerts(config: Config) -> list[Alert]:
@@ -75,7 +83,9 @@ def test_alerts(config: Config) -> list[Alert]:
     (firing,) = book.changed.values()
     book.end("test", "anomaly", now, "recovered", "The test is over.")
     stages = enumerate([("opened", firing), ("resolved", *book.changed.values())], 1)
-    rows = [alert_row(config, "", kind, firing["id"], count, [incident], now) for count, (kind, incident) in stages]
+    rows = [
+        alert_row(config.url, {}, "", kind, firing["id"], count, [incident], now) for count, (kind, incident) in stages
+    ]
     return [Alert.model_validate_json(row["body"]) for row in rows]
 
 
@@ -95,12 +105,12 @@ def headline(incident: Incident) -> str:
     return f"{series} is {number(incident.value)}, expected {low if low == high else f'{low} to {high}'}"
 
 
-def _row(config: Config, notifier: str, monitor: str, now: float, **fields: Any) -> Row:
+def _row(labels: dict[str, str], notifier: str, monitor: str, now: float, **fields: Any) -> Row:
     alert = Alert(
         **fields,
         status="firing" if fields["kind"] in ("opened", "updated", "reminder") else "resolved",
         monitor=monitor,
-        labels=config.monitors[monitor].labels if monitor in config.monitors else {},
+        labels=labels,
         created_at=moment(now),
     )
     listed = {name: getattr(alert, name) for name in ("monitor", "group_key", "kind", "title")}

@@ -29,6 +29,10 @@ def parse_matchers(words: Sequence[str]) -> dict[str, str]:
         label, equals, pattern = word.partition("=")
         if not equals or "{" in label:
             label, pattern = "series", word
+        if label.removesuffix("!") in match:
+            raise click.UsageError(
+                f"{word}: all matchers must fit at once, so give one for each label, or use two commands"
+            )
         match[label.removesuffix("!")] = f"!{pattern}" if label.endswith("!") else pattern
     return match
 
@@ -38,7 +42,7 @@ match_option = click.option(
     metavar="PATTERN",
     multiple=True,
     callback=lambda _, __, words: parse_matchers(words),
-    help="Only series that match: a pattern for the name, or label=pattern. May be repeated.",
+    help="Only series that match: a pattern for the name, or label=pattern. Repeat it for further labels.",
 )
 
 

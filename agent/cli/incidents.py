@@ -144,7 +144,8 @@ def silence(
 def accept(desk: "Desk", incident: str) -> None:
     """Say that an incident is normal: learn it, and stop alerting on it.
 
-    Accepting an absence retires the series. `woodward snapshots rollback` undoes what was learned.
+    INCIDENT may also be a firing alert's group key, for all its incidents. Accepting an absence retires the series.
+    `woodward snapshots rollback` undoes what was learned.
 
     \b
     Example:
@@ -152,8 +153,7 @@ def accept(desk: "Desk", incident: str) -> None:
     """
     from ..desk import actions
 
-    result = actions.accept(desk, incident)
-    report_results([result], f"accepted {result['incident']}")
+    report_results(actions.accept(desk, incident), f"accepted {incident}")
 
 
 def _lasted(row: Row) -> str:

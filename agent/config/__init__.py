@@ -19,6 +19,7 @@ from ..errors import NotFoundError
 from .document import ConfigError, Document, Location, read_document
 from .mistakes import did_you_mean, mistakes
 from .schema import File, MonitorConfig, Route
+from .watch import Watch
 
 __all__ = ["Config", "ConfigError", "MonitorConfig", "Recipe", "Unusable", "checked_config", "load_config"]
 
@@ -76,6 +77,11 @@ class Config:
         if name not in self.monitors:
             raise NotFoundError(f'no monitor named "{name}"; {did_you_mean(name, list(self.monitors))}')
         return name
+
+    def alerting(self, monitor: str) -> dict[str, Any]:
+        """What a notifier's worker needs to know of a monitor. It is stored, for agents whose configs lack that one."""
+        names = {"labels", "group_window", "remind_every", "flap_hold", "shards", "maintenance", "timezone"}
+        return self.monitors[monitor].model_dump(mode="json", include=names) | {"notify": self.notified(monitor)}
 
     def notified(self, monitor: str) -> list[str]:
         chosen = self.monitors[monitor].notify
@@ -151,6 +157,7 @@ class _Reader:
                 hint = did_you_mean(name, list(file.notifiers)) if file.notifiers else "add it under `notifiers`"
                 self.report((*at, "notify"), f'no notifier is named "{name}"; {hint}')
         for name, monitor in config.monitors.items():
+            self.validate(Watch, monitor.journalled(), ("monitors", name))  # as it stands with `defaults`
             if monitor.ignore_labels and monitor.group_by is not None:
                 self.report(("monitors", name, "group_by"), "cannot be used with `ignore_labels`; keep one")
             if monitor.shards > 1 and (monitor.joint or monitor.source.get("type") in ("logs", "journald")):

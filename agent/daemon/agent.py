@@ -14,7 +14,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
 from ...store import Lease, Row, Store, StoreError
-from ...store.leases import LEASE_SECONDS
+from ...store.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from ...store.outbox import notifier_lease
 from ..config import Config
 from ..text import counted
@@ -23,7 +23,6 @@ from .sharing import assign, shards_of
 from .triggers import Every
 from .workers import STUCK_SECONDS, NotifierWorker, ShardWorker, Worker
 
-RENEWAL_SECONDS = LEASE_SECONDS / 5
 COMMAND_CHECK_SECONDS = 1.0
 EXPIRY_SECONDS = 3600.0
 # Threads start only as needed. There must be one for every job, or a hung plugin would hold up others.

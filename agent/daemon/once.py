@@ -2,12 +2,15 @@
 
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import structlog
 
-from ...store import Lease, Store
+from ...store import Lease, Store, StoreError
+from ...store.leases import RENEWAL_SECONDS
 from ...store.outbox import notifier_lease
 from ..config import Config
 from .sharing import shards_of
@@ -33,6 +36,8 @@ def run_once(store: Store, config: Config) -> bool:
     for name, shard in shards_of(store, config, time.time()).items():
         if lease := _acquire(store, name):
             workers.append(ShardWorker(store, config, lease, shard))
+    finished = threading.Event()
+    threading.Thread(target=_renew, args=(store, workers, finished), daemon=True).start()
     with ThreadPoolExecutor(min(MOST_THREADS, 2 * (os.cpu_count() or 1))) as pool:
         polled = list(pool.map(_poll, [worker for worker in workers if isinstance(worker, ShardWorker)]))
     couriers = [
@@ -43,12 +48,20 @@ def run_once(store: Store, config: Config) -> bool:
     workers += couriers
     with ThreadPoolExecutor(MOST_THREADS) as pool:
         delivered = list(pool.map(_deliver, couriers))
+    finished.set()
+    store.leases.leave()
     store.expire(time.time() - config.file.retention.incidents)
     if (succeeded := all(polled + delivered)) and config.file.heartbeat_url:
         from .heartbeat import send_heartbeat  # httpx is slow to import
 
         send_heartbeat(config)
     return succeeded
+
+
+def _renew(store: Store, workers: list[Worker], finished: threading.Event) -> None:
+    while not finished.wait(RENEWAL_SECONDS):
+        with suppress(StoreError):
+            store.leases.renew([worker.lease for worker in workers], [])
 
 
 def _acquire(store: Store, name: str) -> Lease | None:
@@ -60,7 +73,7 @@ def _acquire(store: Store, name: str) -> Lease | None:
 def _poll(worker: ShardWorker) -> bool:
     worker.catch_up()
     worker.close()
-    return not (worker.problem or worker.monitor.error)
+    return not (worker.problem or worker.has_lost_lease or worker.monitor.error)
 
 
 def _deliver(worker: NotifierWorker) -> bool:
@@ -71,4 +84,4 @@ def _deliver(worker: NotifierWorker) -> bool:
             break
         worker.run()
     worker.close()
-    return worker.retry_at is None and not worker.problem and not worker.courier.given_up
+    return worker.retry_at is None and not (worker.problem or worker.has_lost_lease or worker.courier.given_up)

@@ -1,5 +1,6 @@
 """The daemon's main thread: signals, reloads, and what systemd is told."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,6 +29,7 @@ class Service:
 
     def run(self, signals: Signals) -> None:
         agent, supervisor = self._agent, self._supervisor
+        gc.freeze()  # what the imports made is never garbage, and need not be looked through again
         agent.start()
         supervisor.ready()
         log.info("started", monitors=", ".join(agent.config.monitors), store=agent.store.database.name)

@@ -13,27 +13,24 @@ from .reports import note_row, silence_row
 
 Match = Mapping[str, str]
 
+_NOT_LEARNED = {
+    "limit": "broke a hard limit from the config; change `above` or `below`, or silence it",
+    TROUBLE: "is the agent's own trouble and ends when that is fixed; ack or silence it",
+}
 
-def accept(desk: Desk, id: str) -> Row:
-    """This is normal: learn it, and stop alerting on it."""
-    incident = desk.incident(id)
-    if incident["kind"] == "limit":
-        raise UserError(
-            f"{incident['id']} broke a hard limit from the config; change `above` or `below`, or silence it"
-        )
-    if incident["kind"] == TROUBLE:
-        raise UserError(f"{incident['id']} is the agent's own trouble and ends when that is fixed; ack or silence it")
-    shard = next((s for s in desk.shards(incident["monitor"]) if s["id"] == incident["shard"]), None)
-    if shard is None:
-        raise UserError(f"the shard that {incident['id']} belongs to is no longer run")
-    around = notes.c.first_time <= incident["opened_at"], notes.c.last_time >= incident["opened_at"]
-    decided = desk.store.shards.notes([shard["id"]], notes.c.series == incident["series"], *around, limit=1)
-    request = {
-        "op": "accept",
-        "incident": {name: incident[name] for name in ("id", "series", "kind", "opened_at", "resolved_at", "interval")},
-        "quarantined_from": decided[0]["first_time"] if decided else None,
-    }
-    return _readable(desk.order([(shard, request)]))[0] | {"incident": incident["id"]}
+
+def accept(desk: Desk, id: str) -> list[Row]:
+    """This is normal: learn it, and stop alerting on it. `id` is an incident's, or the key of a firing group."""
+    members = [desk.incident(member) for member in desk.store.outbox.members(id) or [id]]
+    if not (incidents := [member for member in members if member["kind"] not in _NOT_LEARNED]):
+        raise UserError(f"{id} {_NOT_LEARNED[members[0]['kind']]}")
+    orders = []
+    for shard in desk.shards(incidents[0]["monitor"]):
+        if own := [_accepted(desk, incident) for incident in incidents if incident["shard"] == shard["id"]]:
+            orders.append((shard, {"op": "accept", "incidents": own, "reason": f"accept {id}"}))
+    if not orders:
+        raise UserError(f"the shard that {id} belongs to is no longer run")
+    return _readable(desk.order(orders))
 
 
 def forget(desk: Desk, monitor: str | None, start: float, end: float, match: Match) -> list[Row]:
@@ -101,6 +98,13 @@ def resend(desk: Desk, ids: Sequence[str]) -> int:
     }
     outbox.send_again(sorted(again), desk.clock())
     return len(failed)
+
+
+def _accepted(desk: Desk, incident: Row) -> Row:
+    around = notes.c.first_time <= incident["opened_at"], notes.c.last_time >= incident["opened_at"]
+    decided = desk.store.shards.notes([incident["shard"]], notes.c.series == incident["series"], *around, limit=1)
+    facts = {name: incident[name] for name in ("id", "series", "kind", "opened_at", "resolved_at", "interval")}
+    return facts | {"quarantined_from": decided[0]["first_time"] if decided else None}
 
 
 def _on_series(desk: Desk, monitor: str | None, request: Row) -> list[Row]:

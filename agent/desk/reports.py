@@ -40,7 +40,7 @@ def status(desk: Desk, monitor: str | None = None) -> list[Row]:
         in_use = [shard for shard in ever if shard["number"] < options.shards]
         states = [shard["status"] for shard in in_use]
         totals = {key: sum(state.get(key, 0) for state in states) for key in _SUMMED}
-        totals |= {key: sum(shard["status"][key] for shard in ever) for key in _EVER}
+        totals |= {key: sum(shard["status"].get(key, 0) for shard in ever) for key in _EVER}
         usual = {key: _first(states, key) for key in ("interval", "absent_after", "accept_after", "error")}
         row = {
             **{"monitor": name, "source": options.source.get("type"), **totals, **usual},
@@ -51,7 +51,7 @@ def status(desk: Desk, monitor: str | None = None) -> list[Row]:
             "open_incidents": open_incidents.get(name, 0),
             "model_version": max((shard["version"] for shard in in_use), default=0),
             "polled_at": iso(min((state["polled_at"] for state in states if "polled_at" in state), default=None)),
-            "last_reading_at": iso(max((state["clock"] for state in states if state["clock"]), default=None)),
+            "last_reading_at": iso(max((state["clock"] for state in states if state.get("clock")), default=None)),
             "agents": sorted({holders[shard_lease(shard)] for shard in in_use if shard_lease(shard) in holders}),
         }
         for state in ("pending", "failed"):

@@ -25,6 +25,8 @@ INPUT = np.dtype(
         ("gap", "f8"),  # the usual time between readings; 0 until there are two
         ("held_time", "f8"),  # a reading after a leap in time, waiting for the next to confirm it; NaN if none
         ("held_value", "f8"),
+        ("leap_from", "f8"),  # the time before the last long gap
+        ("since_leap", "i8"),  # readings after that gap; 0 if there has been none
         ("round", "i8"),
     ]
 )
@@ -149,7 +151,10 @@ def _is_leap(source: Any, time: float, now: float) -> bool:
 def _take(source: Any, series: Any, time: float, value: float, frame: Frame, tally: Any) -> bool:
     """False if the round that the reading belongs to is over."""
     own, gap, level = series[source.slot], time - source.last_time, value
+    source.since_leap += source.since_leap > 0
     if gap < np.inf:
+        if gap > LEAP_TO_FUTURE * source.gap > 0:
+            source.leap_from, source.since_leap = source.last_time, 1
         source.gap = gap if source.gap == 0 else min(max(gap, source.gap / GAP_STEP), source.gap * GAP_STEP)
         own.gap = source.gap
     if source.counter:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from ...store import DamagedError, Row, TooNewError
+from ...store import DamagedError, LeaseLostError, Row, StoreError, TooNewError
 from ...store.history import BLOCK
 from .blocks import Reader
 from .ledger import Ledger
@@ -29,9 +29,7 @@ class Commands:
         try:
             for command in ledger.store.shards.queued([ledger.shard["id"]]):
                 steps = self._running.setdefault(command["id"], self._steps(command["request"]))
-                while (result := next(steps)) is None and time.monotonic() < deadline:
-                    pass
-                if result is not None:
+                if (result := _step_until(steps, deadline)) is not None:
                     ledger.commit.results[command["id"]] = result
                     del self._running[command["id"]]
                     ledger.flush(closing=True)
@@ -81,3 +79,14 @@ class Commands:
         except TooNewError as error:
             return str(error)
         return None
+
+
+def _step_until(steps: Iterator[Row | None], deadline: float) -> Row | None:
+    try:
+        while (result := next(steps)) is None and time.monotonic() < deadline:
+            pass
+    except (StoreError, LeaseLostError):
+        raise
+    except Exception as error:  # left in the queue, it would stop every later poll
+        return {"error": f"the command failed: {error!r}"}
+    return result

@@ -13,10 +13,18 @@ from ...store import Row
 from ...store.packing import Arrays
 from ..series.registry import merged_key
 from . import intake, orders, rebuilding, recovery, settings
+from .outcomes import USUAL_RETRAINING
 from .roster import INPUTS_PER_SERIES
 from .state import Changes, State
 
 Entry = tuple[Row, Arrays]
+
+# A version that cannot be foreseen (drift, a new normal) is saved at most this many readings a series after its cause.
+ROWS_PER_SERIES = 256
+# Where no version is saved, as in a backtest, only memory bounds an entry.
+ROWS_PER_SERIES_UNSAVED = 16384
+# First training is watched for reading by reading, until this many.
+FIRST_TRAINING_READINGS = 64
 
 OPERATIONS: dict[str, Callable[[State, Row, Arrays], None]] = {
     "configure": settings.configure,
@@ -44,8 +52,8 @@ def apply(state: State, seq: int, entry: Row, arrays: Arrays) -> Changes:
     return changes
 
 
-def of_page(state: State, page: Page, now: float, rows_per_series: int) -> Iterator[Entry]:
-    """Apply each entry before asking for the next. A version is saved between entries, so they are kept short."""
+def of_page(state: State, page: Page, now: float, saves: bool) -> Iterator[Entry]:
+    """Apply each entry before asking for the next. A version is saved between entries, so they end where one is due."""
     if (page.notices or page.not_finite) and state.past.shard["number"] == 0:
         skipped = page.not_finite + sum(notice.skipped for notice in page.notices)
         yield {"op": "notices", "skipped": skipped, "notices": [(n.text, n.alert) for n in page.notices]}, {}
@@ -57,10 +65,22 @@ def of_page(state: State, page: Page, now: float, rows_per_series: int) -> Itera
     if (times[1:] < times[:-1]).any():
         order = np.argsort(times, kind="stable")
         index, times, values = index[order], times[order], values[order]
-    step = rows_per_series * max(len(state.series), len(set(page.series)), 1)
-    for at in range(0, len(index), step):
-        rows = slice(at, at + step)
+    width, start = max(len(state.series), len(set(page.series)), 1), 0
+    while start < len(index):
+        end = start + width * (ROWS_PER_SERIES if saves else ROWS_PER_SERIES_UNSAVED)
+        rows = slice(start, start := min(end, _next_version(state, times, start)) if saves else end)
         yield _readings(state, page, index[rows], {"times": times[rows], "values": values[rows]})
+
+
+def _next_version(state: State, times: NDArray[np.float64], start: int) -> int:
+    """The row after the readings on which first training or scheduled retraining may next make a version."""
+    records = state.series.records
+    judged = records["spends"] | (records["joint"] >= 0)
+    period, reached = state.watch.retrain_every or USUAL_RETRAINING, min(state.clock, times[start])
+    is_young = records["readings"].max(initial=0) < FIRST_TRAINING_READINGS and (judged.any() or not len(state.series))
+    boundary = times[start] if is_young and not state.facts.version else (reached // period + 1) * period
+    first = max(start, int(np.searchsorted(times, boundary)))
+    return int(np.searchsorted(times, times[first], "right")) if first < len(times) else first
 
 
 def _readings(state: State, page: Page, index: NDArray[np.intp], arrays: Arrays) -> Entry:

@@ -11,6 +11,7 @@ from ..config.values import seconds_of
 from ..detection.events import Opened
 from ..series.align import LATE, REPEATED, TAKEN_AFTER_STRAY, align, close_rounds
 from ..series.logs import LogOutput
+from ..series.waiting import WAITING, due
 from ..text import counted
 from . import late, outcomes, roster
 from .judging import judge, release_lagging
@@ -36,6 +37,8 @@ def take_readings(state: State, entry: Row, arrays: Arrays) -> None:
     if refused := int(np.count_nonzero(index < 0)):
         roster.refuse(state, refused)
         index, times, values = index[index >= 0], times[index >= 0], values[index >= 0]
+    if state.watch.merges and not state.facts.continuous:
+        index, times, values = _whole_rounds(state, index, times, values)
     taken = _take(state, index, times, values, entry["history"])
     state.facts.readings += taken
 
@@ -58,12 +61,15 @@ def tick(state: State, entry: Row, _: Arrays) -> None:
         facts.failing_at, facts.recovered_at = None, state.now
         outcomes.trouble(state, "source", None)
     _note_downtime(state)
+    if len(state.waiting):
+        taken = _take(state, *_whole_rounds(state, [], [], [], force=entry["backtest"]), False)
+        facts.readings += taken
     if state.watch.merges:
         judge(state, close_rounds(state.series.records), False)
     release_lagging(state)
     if state.logs:
         _take_log_output(state, state.logs.tick(state.now, max(facts.recovered_at, facts.resumed_at)))
-    if entry["absence"]:
+    if not entry["backtest"]:
         _find_absent(state)
     if abs(state.now - facts.swept_at) >= SWEEP_SECONDS:
         facts.swept_at = state.now
@@ -91,6 +97,17 @@ def _note_downtime(state: State) -> None:
     if facts.ticked_at is None or abs(pause) > max(MISSED_POLLS * facts.tick_pause, SHORTEST_DOWNTIME):
         facts.resumed_at = state.now
     facts.ticked_at, facts.tick_pause = state.now, pause
+
+
+def _whole_rounds(state: State, index: Any, times: Any, values: Any, force: bool = False) -> tuple[Any, Any, Any]:
+    """One region's file may come before another's, and a sum of half the regions would look like an outage."""
+    new = np.zeros(len(index), WAITING)
+    new["input"], new["time"], new["value"], new["arrived_at"] = index, times, values, state.now
+    rows = np.concatenate([state.waiting, new])
+    rows = rows[np.argsort(rows["time"], kind="stable")]
+    ready = due(rows, state.inputs.records, state.series.records, state.now) | force
+    state.waiting = rows[~ready]
+    return rows["input"][ready], rows["time"][ready], rows["value"][ready]
 
 
 def _take(state: State, index: Any, times: Any, values: Any, history: bool) -> int:

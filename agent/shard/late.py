@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...store.readings import Readings
-from ..series.align import CLOCK_SLACK
+from ..series.align import CLOCK_SLACK, LEAP_TO_FUTURE
 from ..text import clock_time, counted, number
 from . import roster
 from .judging import set_columns
@@ -16,6 +16,8 @@ Floats = NDArray[np.float64]
 
 # A series is rebuilt once this share of its readings came late or were restated, which bounds the cost of each.
 REBUILD_SHARE = 0.02
+# So few readings beyond a long gap were misdated, if the series then goes on from before the gap.
+MOST_STRAYS = 3
 
 
 def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) -> None:
@@ -24,6 +26,8 @@ def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) ->
     slots = state.inputs.records["slot"][inputs]
     plain = records["plain"][slots]
     facts.late += int(np.count_nonzero(~plain))  # rates and sums cannot be worked out afterwards
+    if not plain.all():
+        _report_late(state, slots[~plain], "could not be used, being of counters or merged series")
     if not plain.any():
         return
     latest = plain & (times == state.inputs.records["last_time"][inputs])
@@ -36,12 +40,15 @@ def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) ->
     facts.readings += int(new.sum())
     facts.late += int(new.sum())
     facts.restated += int(restated.sum())
+    if new.any():
+        _report_late(state, given.ids[new], "will be learned, but can raise no incident")
     if restated.any():
         row = int(np.argmax(restated))
         state.notice(
             f"Restated {counted(int(restated.sum()), 'reading')}, and the newest value now stands: "
             f"{state.series.key(given.ids[row])} at {clock_time(given.times[row])} was {number(before[row])} "
-            f"and is {number(given.values[row])}."
+            f"and is {number(given.values[row])}.",
+            topic="restated again" if restated.sum() <= latest.sum() else None,
         )
     changed = given.take(new | restated)
     state.keep(changed._replace(ids=records["id"][changed.ids]))
@@ -55,21 +62,25 @@ def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) ->
 
 
 def rewind(state: State, inputs: NDArray[Any], times: Floats) -> None:
-    """Bring back to the present any series that readings from the future would otherwise block."""
+    """Bring back any series that readings from the future, or a few far ahead of the rest, would otherwise block."""
     present, sources = state.now + CLOCK_SLACK, state.inputs.records
-    blocked = (sources["last_time"][inputs] > present) & (times <= present)
+    if not (times < sources["last_time"][inputs]).any():
+        return
+    own = sources[inputs]
+    reach = LEAP_TO_FUTURE * own["gap"]
+    goes_on = (times > own["leap_from"]) & (times < np.minimum(own["leap_from"] + reach, own["last_time"] - reach))
+    strayed = goes_on & (own["since_leap"] > 0) & (own["since_leap"] <= MOST_STRAYS)
+    blocked = strayed | ((own["last_time"] > present) & (times <= present))
+    if blocked.any():
+        blocked[blocked] = np.isnan(_stored_values(state, own["slot"][blocked].astype(np.int64), times[blocked]))
     if not blocked.any():
         return
-    slots, times = sources["slot"][inputs[blocked]].astype(np.int64), times[blocked]
-    unseen = np.isnan(_stored_values(state, slots, times))
-    if not unseen.any():
-        return
-    slots, times = slots[unseen], times[unseen]
+    slots, times, strayed = own["slot"][blocked], times[blocked], strayed[blocked]
     chosen, places = np.unique(slots, return_inverse=True)
     stored = state.read([state.series.key(slot) for slot in chosen], times.min(), state.now)
     reached = np.full(len(chosen), -np.inf)
     np.maximum.at(reached, stored.ids, stored.times)
-    fresh, earliest = times > reached[places], np.full(len(chosen), np.inf)
+    fresh, earliest = strayed | (times > reached[places]), np.full(len(chosen), np.inf)
     np.minimum.at(earliest, places[fresh], times[fresh])
     wrong = np.flatnonzero(np.isfinite(earliest))
     for slot, time in zip(chosen[wrong].tolist(), earliest[wrong].tolist(), strict=True):
@@ -77,18 +88,23 @@ def rewind(state: State, inputs: NDArray[Any], times: Floats) -> None:
     if len(wrong):
         first = state.series.key(int(chosen[wrong[0]]))
         state.notice(
-            f"{counted(len(wrong), 'series')}, among them {first}, had readings dated in the future, or the clock was "
-            "set back. They go on from the present, relearning their history."
+            f"{counted(len(wrong), 'series')}, among them {first}, had readings dated far ahead, or the clock was "
+            "set back. They go on from the earlier time, relearning their history."
         )
-        own = np.isin(sources["slot"], chosen[wrong])
-        sources["last_time"][own], sources["held_time"][own] = -np.inf, np.nan
-        alone = own & state.series.records["plain"][sources["slot"]]
+        theirs = np.isin(sources["slot"], chosen[wrong])
+        sources["last_time"][theirs], sources["held_time"][theirs], sources["since_leap"][theirs] = -np.inf, np.nan, 0
+        alone = theirs & state.series.records["plain"][sources["slot"]]
         sources["last_time"][alone] = state.series.records["last_time"][sources["slot"][alone]]
+
+
+def _report_late(state: State, slots: NDArray[Any], fate: str) -> None:
+    example = state.series.key(int(slots[0]))
+    state.notice(f"{counted(len(slots), 'reading')} came after later ones, first of {example}, and {fate}.", topic=fate)
 
 
 def _restart(state: State, slot: int, time: float) -> None:
     key, own = state.series.key(slot), state.series.records[slot]
-    state.book.retire(key, time, "retired", "Its readings were dated in the future.")
+    state.book.retire(key, time, "retired", "Its readings were dated too far ahead.")
     state.detector.remove(slot, time)
     state.detector.add(slot, key, roster.place(state, slot))
     own["last_time"], own["members"], own["usable"] = time, 0, 0

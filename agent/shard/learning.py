@@ -13,6 +13,9 @@ from .state import State
 
 Flags = NDArray[np.bool_]
 
+# What was upset in a window takes a few readings after it to be seen to have recovered.
+SETTLING_READINGS = 12
+
 
 def permissions(
     state: State, keys: Sequence[str | None], index: NDArray[Any], times: NDArray[np.float64]
@@ -28,11 +31,14 @@ def permissions(
     return learn, trusted
 
 
-def quiet_until(state: State, key: str, time: float) -> float | None:
-    """The end of the maintenance window that covers this series at this time."""
+def quiet_until(state: State, key: str, time: float, interval: float) -> float | None:
+    """The end of the maintenance window that covers this series at this time, and of the settling after it."""
     zone, times = ZoneInfo(state.watch.timezone), np.array([time])
     windows = [window for window in state.watch.maintenance if covers(state, window.match, key)]
-    ends = [float(window_ends(window.schedule, window.duration, zone, times)[0]) for window in windows]
+    ends = [
+        float(window_ends(w.schedule, w.duration, zone, times)[0]) + min(SETTLING_READINGS * interval, w.duration)
+        for w in windows
+    ]
     return max((end for end in ends if not np.isnan(end)), default=None)
 
 

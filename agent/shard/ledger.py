@@ -30,6 +30,7 @@ CLOSING_READINGS = 8
 OVERVIEW_SECONDS_PER_SERIES = 0.006
 # An import that was staged and never applied is dropped after this long.
 STAGING_SECONDS = 86400.0
+ROUTINE_REASONS = "first training", "schedule"
 _NOTE = dict.fromkeys(["series", "first_time", "last_time", "readings"])
 
 log = structlog.get_logger()
@@ -84,9 +85,22 @@ class Ledger:
     def configure(self, continuous: bool | None = None) -> None:
         """Journal the monitor's settings, if they are not those in force. `continuous` is the source's, if known."""
         state, watch = self.state, self.config.monitors[self.shard["monitor"]].journalled()
+        if (alerting := self.config.alerting(self.shard["monitor"])) != self.status.get("alerting"):
+            self.status["alerting"] = alerting
+            ids = [incident["id"] for kinds in state.book.open.values() for incident in kinds.values()]
+            self.commit.outbox += [{"incident": id, "notifier": name} for id in ids for name in alerting["notify"]]
+            self.record({"op": "mark"})
         continuous = state.facts.continuous if continuous is None else continuous
         if (watch, continuous) != (state.watch.journalled(), state.facts.continuous):
             self.record({"op": "configure", "watch": watch, "continuous": continuous})
+
+    def report(self, error: str) -> None:
+        """Tell people that the shard cannot run. This needs no state, which may be what is wrong."""
+        stored = self.store.shards.get(self.shard["id"])
+        if stored["status"] is None or stored["status"].get("error") != error:
+            text = f"The monitor cannot run: {error}"
+            alerts = notice_rows(self.config, stored, stored["seq"], [text], self.clock())
+            self.store.shards.report(self.lease, stored["id"], (stored["status"] or {}) | {"error": error}, alerts)
 
     def discard(self) -> None:
         """Drop the state and all that is uncommitted; the next use loads what the store has."""
@@ -124,7 +138,7 @@ class Ledger:
         if self._untidy:
             store, shard, now = self.store, self.shard["id"], self.clock()
             newest = store.snapshots.prune(
-                self.lease, shard, self.config.file.retention.versions, now - STAGING_SECONDS
+                self.lease, shard, self.config.file.retention.versions, ROUTINE_REASONS, now - STAGING_SECONDS
             )
             store.history.compact(self.lease, shard, newest, now)
             if state.facts.horizon is not None:
@@ -171,7 +185,7 @@ class Ledger:
     def _recover(self) -> State:
         """The newest snapshot that is whole, and the journal after it."""
         self.shard = self.store.shards.get(self.shard["id"])
-        self.status, self._seq = self.shard["status"] or {"clock": None}, self.shard["seq"]
+        self.status, self._seq = {"clock": None} | (self.shard["status"] or {}), self.shard["seq"]
         past, problems = Past(self.store, self.shard), []
         manifests = [m for m in self.store.snapshots.of([self.shard["id"]]) if m["seq"] >= 0 and not m["damage"]]
         active = next((m for m in manifests if m["version"] == self.shard["version"]), None)

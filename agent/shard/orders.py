@@ -19,27 +19,31 @@ LEAD_READINGS = 3
 
 
 def accept(state: State, entry: Row, _: Arrays) -> None:
-    incident = entry["incident"]
+    if sum(_accept(state, incident) for incident in entry["incidents"]):
+        outcomes.new_version(state, entry["reason"])
+
+
+def _accept(state: State, incident: Row) -> bool:
+    """Return whether a model learned from it."""
     key, kind = incident["series"], incident["kind"]
     current = state.book.get(key, kind)
     is_open = current is not None and current["id"] == incident["id"]
-    if kind == "absence":
-        if is_open:
-            roster.retire(state, [state.series.row_of[key]], "The operator accepted that it has gone.", "accepted")
-    elif kind in ("anomaly", "creep") and (model := state.model_of(key)):
+    if kind == "absence" and is_open:
+        roster.retire(state, [state.series.row_of[key]], "The operator accepted that it has gone.", "accepted")
+    if model := state.model_of(key) if kind in ("anomaly", "creep") else None:
         (detector, slot), latest = model, reached(state, key)
         end = latest if is_open else incident["resolved_at"] or latest
         lead = LEAD_READINGS * incident["interval"] + state.watch.settings(key).min_duration
-        start = min(incident["opened_at"] - lead, entry["quarantined_from"] or np.inf)
+        start = min(incident["opened_at"] - lead, incident["quarantined_from"] or np.inf)
         if is_open:
             events = detector.accept(slot, latest, incident["opened_at"], None, [], [])
         else:
             events = detector.accept(slot, latest, start, end, *history_of(state, key, start, end))
         outcomes.record(state, events, key if key in state.groups else None)
         _add_range(state, start, end, {"key": key}, trusted=True)
-        outcomes.new_version(state, f"accept {incident['id']}", state.clock)
     if is_open and state.book.get(key, kind) is current:
         state.book.end(key, kind, state.clock, "accepted", ACCEPTED)
+    return model is not None
 
 
 def forget(state: State, entry: Row, arrays: Arrays) -> None:
@@ -87,7 +91,7 @@ def restore(state: State, entry: Row, _: Arrays) -> None:
         # The periods that the old model knew of come back with it, so that a rollback can itself be rolled back.
         state.facts.ranges = saved["facts"]["ranges"]
         _add_range(state, np.nextafter(saved["clock"], np.inf), state.clock, {}, trusted=False)
-    outcomes.new_version(state, entry["reason"], state.clock)
+    outcomes.new_version(state, entry["reason"])
 
 
 def _adopt(state: State, keys: list[str | None], records: Records) -> None:

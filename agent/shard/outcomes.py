@@ -51,7 +51,9 @@ def details(state: State, reason: str, value: Any = None, expected: Any = None, 
 def begin(state: State, key: str, kind: str, time: float, severity: str, facts: Row) -> None:
     own = state.record_of(key)
     interval = state.watch.interval or (0.0 if own is None else float(own["gap"]))
-    state.book.begin(key, kind, time, severity, facts, interval=interval, quiet_until=quiet_until(state, key, time))
+    state.book.begin(
+        key, kind, time, severity, facts, interval=interval, quiet_until=quiet_until(state, key, time, interval)
+    )
 
 
 def trouble(state: State, subject: str, reason: str | None, severity: str = "warning") -> None:
@@ -63,11 +65,11 @@ def trouble(state: State, subject: str, reason: str | None, severity: str = "war
         begin(state, key, TROUBLE, state.now, severity, details(state, reason))
 
 
-def new_version(state: State, reason: str, time: float) -> None:
+def new_version(state: State, reason: str) -> None:
     facts = state.facts
     facts.version += 1
     report = {"verdicts": facts.verdicts, "decisions": facts.decisions}
-    state.changes.versions.append({"version": facts.version, "reason": reason, "data_time": time, "report": report})
+    state.changes.versions.append({"version": facts.version, "reason": reason, "report": report})
     facts.verdicts, facts.decisions = {}, []
 
 
@@ -111,4 +113,4 @@ def _trained(state: State, event: Trained) -> None:
     last = facts.versioned.get(event.cause)
     if last is None or event.time >= last + spacing or last > state.clock:
         facts.versioned[event.cause] = float(event.time)
-        new_version(state, event.cause, float(event.time))
+        new_version(state, event.cause)

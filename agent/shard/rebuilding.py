@@ -1,6 +1,7 @@
 """Retraining a series or a joint group from its history."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from ...store import Row
 from ...store.packing import Arrays
 from ...store.readings import Readings
-from ..detection.events import Decision, Event
+from ..detection.events import Decision, Event, Resolved
 from ..series.align import MAX, MEAN, MIN
 from ..series.vectors import pivot
 from . import outcomes
@@ -18,16 +19,20 @@ from .state import State
 
 Floats = NDArray[np.float64]
 
+CORRECTED = "With the late or corrected readings, nothing is wrong."
+
 
 def rebuild(state: State, entry: Row, _: Arrays) -> None:
     for key, events in _retrained(state, entry["keys"], dry_run=False):
+        if not state.facts.owed:  # no one asked: late or corrected readings are being taken in
+            events = [replace(e, resolution="recovered", reason=CORRECTED) for e in events if isinstance(e, Resolved)]
         outcomes.record(state, events, key if key in state.groups else None)
         for member in state.members(key):
             state.record_of(member)["unlearned"] = 0
     for key in entry["keys"]:
         state.facts.stale.pop(key, None)
     if not state.facts.stale and state.facts.owed:
-        outcomes.new_version(state, state.facts.owed, state.clock)
+        outcomes.new_version(state, state.facts.owed)
         state.facts.owed = None
 
 

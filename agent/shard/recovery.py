@@ -40,4 +40,4 @@ def resume(state: State, entry: Row, _: Arrays) -> None:
 
 
 def replace_version(state: State, entry: Row, _: Arrays) -> None:
-    outcomes.new_version(state, f"replaces damaged version {state.facts.version}", state.clock)
+    outcomes.new_version(state, f"replaces damaged version {state.facts.version}")

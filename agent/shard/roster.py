@@ -116,7 +116,9 @@ def retire(state: State, slots: Sequence[int], reason: str, resolution: str = "r
         state.detector.remove(slot, clock)
         state.facts.stale.pop(key, None)
         state.facts.ancestors.pop(key, None)
-    state.inputs.remove(np.flatnonzero(np.isin(state.inputs.records["slot"], slots)))
+    leaving = np.flatnonzero(np.isin(state.inputs.records["slot"], slots))
+    state.waiting = state.waiting[~np.isin(state.waiting["input"], leaving)]
+    state.inputs.remove(leaving)
     state.series.remove(slots)
     for group in state.groups.values():
         if set(group.columns) & set(keys):
@@ -137,7 +139,10 @@ def replaced(state: State, absent: Sequence[int]) -> list[int]:
         own, family = records[slot], _family(state.series.key(slot))
         for other in newcomers[family] if family[1] else []:
             began, goes_on = records["first_time"][other], records["last_time"][other] > own["last_time"]
-            if began > own["first_time"] and abs(began - own["last_time"]) <= reach[slot] and goes_on:
+            # A peer that was there all along began near the other's start, not near its end.
+            midlife = max((own["first_time"] + own["last_time"]) / 2, own["first_time"] + own["gap"])
+            if began > midlife and abs(began - own["last_time"]) <= reach[slot] and goes_on:
+                state.notice(f"{state.series.key(other)} has replaced {state.series.key(slot)}.", topic="replaced")
                 records["successor"][other] = True
                 newcomers[family].remove(other)
                 found.append(slot)
@@ -150,6 +155,7 @@ def sweep(state: State) -> None:
     inputs, records = state.inputs.records, state.series.records
     own = records[["how", "last_time", "gap"]][inputs["slot"]] if len(records) else records
     behind = inputs["last_time"] < own["last_time"] - _span(INPUT_GONE, own["gap"])
+    behind[state.waiting["input"]] = False
     state.inputs.remove(np.flatnonzero((inputs["slot"] >= 0) & (own["how"] != ALONE) & behind))
     quiet = state.facts.arrived_at - records["arrived_at"] > _span(SERIES_GONE, records["gap"])
     retire(state, _without_incidents(state, quiet), "No readings for a long time.")

@@ -36,7 +36,12 @@ def dump(state: State, with_summary: bool) -> Iterator[tuple[str, bytes]]:
         ],
     }
     vectors = {f"{i}/{name}": getattr(g.vectors, name) for i, g in enumerate(groups) for name in _VECTOR_ARRAYS}
-    yield "state", pack(saved, {"inputs": state.inputs.records, "series": state.series.records, **vectors})
+    yield (
+        "state",
+        pack(
+            saved, {"inputs": state.inputs.records, "series": state.series.records, "waiting": state.waiting, **vectors}
+        ),
+    )
     for block in range(state.detector.blocks):
         running, model = state.detector.dump(block)
         yield f"running/{block}", pack(None, running)
@@ -55,6 +60,7 @@ def load(past: Past, reader: Reader) -> State:
     state.watch, state.facts = Watch.model_validate(saved["watch"]), Facts(**saved["facts"])
     state.inputs.load(saved["inputs"], arrays["inputs"])
     state.series.load(saved["series"], arrays["series"])
+    state.waiting = arrays["waiting"]
     if saved["buckets"] is not None:
         state.log_series().load(saved["buckets"], saved["templates"])
     state.detector.set_policy(state.watch.policy())

@@ -46,7 +46,10 @@ def _apply_settings(state: State, old: Watch) -> None:
     for key, slot in state.series:
         was_judged = records["spends"][slot]
         roster.set_merging(state, slot, counters[slot])
-        state.detector.configure(slot, roster.place(state, slot))
+        settings = roster.place(state, slot)
+        state.detector.configure(slot, settings)
+        if settings.absent_after == np.inf:
+            state.book.end(key, "absence", state.now, "retired", "Absence is no longer watched for.")
         if records["spends"][slot] and (not was_judged or _relearns(old, state.watch, key)):
             state.facts.stale[key] = None
         elif was_judged and not records["spends"][slot]:

@@ -12,9 +12,11 @@ from ...store.readings import Readings
 from ..alerting.incidents import Book
 from ..config.watch import Watch
 from ..detection.detector import Detector
+from ..series.align import Records
 from ..series.logs import LogSeries
 from ..series.registry import input_rows, series_rows
 from ..series.vectors import Vectors
+from ..series.waiting import WAITING
 from .past import Past
 
 if TYPE_CHECKING:
@@ -113,6 +115,7 @@ class State:
         self.watch = Watch()
         self.facts = Facts()
         self.inputs, self.series = input_rows(), series_rows()
+        self.waiting: Records = np.empty(0, WAITING)
         self.detector = Detector(self.watch.policy())
         self.groups: dict[str, Group] = {}
         self.logs: LogSeries | None = None
@@ -156,13 +159,13 @@ class State:
             self.changes.readings.append(readings)
             self.past.unsaved.append(readings)
 
-    def notice(self, text: str, alert: bool = False) -> None:
-        """Said once an hour at most, since a source may say the same at every poll."""
-        said = self.facts.noticed_at
-        if text in said and abs(self.now - said[text]) < REPEAT_SECONDS:
+    def notice(self, text: str, alert: bool = False, topic: str | None = None) -> None:
+        """The same text, or anything on the same `topic`, is said once an hour at most: it may recur at every poll."""
+        said, topic = self.facts.noticed_at, topic or text
+        if topic in said and abs(self.now - said[topic]) < REPEAT_SECONDS:
             return
-        said.pop(text, None)
-        said[text] = self.now
+        said.pop(topic, None)
+        said[topic] = self.now
         if len(said) > NOTICES_REMEMBERED:
             del said[next(iter(said))]
         self.changes.notes.append({"time": self.now, "kind": "notice", "text": text})

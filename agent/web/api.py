@@ -57,7 +57,7 @@ def acknowledge(id: str) -> Row:
 @api.post("/incidents/<id>/accept")
 def accept(id: str) -> tuple[Row, int]:
     body(asking.Asked)
-    return _ordered([actions.accept(desk(), id)])
+    return _ordered(actions.accept(desk(), id))
 
 
 @api.get("/versions")

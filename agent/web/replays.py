@@ -8,7 +8,7 @@ import numpy as np
 
 from ...store import Row
 from ...store.readings import Readings
-from ..alerting.grouping import Group
+from ..alerting.groups import Firing, Group
 from ..alerting.incidents import TROUBLE
 from ..backtest import Outcome, Trial
 from ..config import MonitorConfig
@@ -83,15 +83,8 @@ def by_series(rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 def _count_alerts(incidents: list[Row], options: MonitorConfig) -> int:
     """How often someone would have been told of something new, by the daemon's own rule for grouping."""
-    hold = 0.0 if options.flap_hold == "never" else options.flap_hold
-    firing, alerts = list[Group](), 0
+    firing = Firing(options)
     for incident in incidents:
-        if incident["quiet_until"] is not None and (incident["resolved_at"] or np.inf) <= incident["quiet_until"]:
-            continue
-        firing = [group for group in firing if group.end >= incident["opened_at"]]
-        window = max(options.group_window, 2 * incident["interval"])
-        if not (group := next((group for group in firing if group.takes(incident, window)), None)):
-            firing.append(group := Group({"started_at": incident["opened_at"]}))
-            alerts += 1
-        group.add(incident, hold)
-    return alerts
+        if incident["quiet_until"] is None or (incident["resolved_at"] or np.inf) > incident["quiet_until"]:
+            firing.add(firing.home_of(incident) or Group({"started_at": incident["opened_at"]}), incident)
+    return len(firing.groups)

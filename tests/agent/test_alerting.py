@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from support.project import START, noise, with_outages
+from support.project import START, Project, noise, with_outages
 
 from woodward.agent.desk import Desk, actions
 from woodward.plugins.testing import Reply, Server
@@ -231,3 +231,45 @@ def test_old_incidents_and_alerts_expire_but_not_open_ones(project):
     project.store.expire(START + 10**6)
     assert [incident["series"] for incident in project.rows("incidents")] == ["b"]
     assert len(project.rows("alerts")) == 1
+
+
+def test_an_incident_that_outlasts_its_silence_and_ends_unseen_is_still_told_of(project):
+    silence(project, 1800, series="a")
+    assert step(project, a=BAD) == []
+    project.append([("a", GOOD, project.now + 9000 + second) for second in range(30)])
+    assert step(project, 10_000) == ["digest"]
+
+
+def test_no_reminder_is_sent_in_a_maintenance_window(project):
+    project.configure(maintenance=[{"schedule": "0 3 * * *", "duration": "3h"}])
+    assert [step(project, a=BAD), step(project, 5 * 3600), step(project, 3600)] == [["opened"], [], ["reminder"]]
+
+
+def test_a_change_of_notifiers_closes_the_old_alert_and_tells_the_new(project):
+    project.write(notifiers=project.settings["notifiers"] | {"new": {"type": "file", "path": "new.jsonl"}})
+    project.configure(notify=["ops"])
+    assert step(project, a=BAD) == ["opened"]
+    project.configure(notify=["new"])
+    assert step(project) == ["resolved"]
+    assert [alert["kind"] for alert in project.alerts("new.jsonl")] == ["opened"]
+
+
+def test_a_removed_monitor_stops_firing_and_fires_again_when_put_back(project):
+    step(project, a=BAD)
+    monitors = project.settings["monitors"]
+    project.stop()
+    project.write(monitors={"other": {"source": {"type": "tape", "path": "other.tape"}}})
+    assert step(project, 601) + step(project, 86400) == ["resolved"]
+    project.write(monitors=monitors)
+    assert step(project) == ["opened"]
+    assert len({alert["id"] for alert in project.alerts()}) == 3
+
+
+def test_an_agent_routes_by_the_labels_of_a_monitor_that_only_another_has(tmp_path, postgres):
+    with Project(tmp_path, postgres.fresh_database()) as project:
+        project.write(notifiers={"ops": project.settings["notifiers"]["ops"] | {"match": {"team": "db"}}})
+        project.configure(above=1, labels={"team": "db"})
+        project.feed([BAD])
+        project.poll(deliver=False)
+        project.write(monitors={"other": {"source": {"type": "host"}}})
+        assert [alert["labels"] for alert in project.deliver()] == [{"team": "db"}]

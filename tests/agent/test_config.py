@@ -49,6 +49,7 @@ def load(tmp_path, monkeypatch):
         ("monitors:\n  orders: {}\n", "config.yaml:2: monitors.orders.source: is required"),
         ("```yaml\n" + MONITOR, "remove the ``` lines"),
         ("store:\xa0sqlite:///a.db\n" + MONITOR, "no-break space on line 1"),
+        (MONITOR + "    below: 95\ndefaults: {above: 90}\n", "config.yaml:2: monitors.orders: `above` is less than"),
         ("", "config.yaml:1: holds no options"),
         ("a: &a [*a]\n", "nested too deeply"),
         ("[" * 5000, "nested too deeply"),

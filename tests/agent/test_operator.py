@@ -184,6 +184,7 @@ def test_series_that_a_new_config_merges_inherit_their_history(project):
         (["forget", "--from", "1h", "--to", "2h"], "swap the two"),
         (["silence", "value"], "needs one end"),
         (["silence", "--for", "1h"], "say what to silence"),
+        (["silence", "a*", "b*", "--for", "1h"], "one for each label"),
         (["silence", "--end", "abc"], "no silence in force"),
         (["alerts", "--resend", "abc"], "no undeliverable alert"),
     ],
@@ -191,3 +192,30 @@ def test_series_that_a_new_config_merges_inherit_their_history(project):
 )
 def test_a_mistaken_command_says_what_to_do(warm, words, message):
     assert message in run(warm, *words, fails=True)
+
+
+def test_a_version_holds_what_was_known_at_its_time_however_the_data_came(project):
+    project.configure(accept_after="2h")
+    project.feed([*noise(100), *noise(100, 1, SHIFTED)])
+    project.poll()
+    assert project.rows("snapshots", "show", 1)[0]["models"][0]["readings"] < 40
+    run(project, "snapshots", "rollback", 1)
+    assert alerts_on(project, noise(5, 2, SHIFTED))
+
+
+def test_a_group_is_accepted_as_one_version_and_commands_never_push_out_the_last_scheduled(project):
+    project.write(retention={"versions": 2})
+    project.feed({f"s{n}": with_outages(400, 380, seed=n) for n in range(4)})
+    (alert,) = project.poll()
+    routine = active(project)["version"]
+    run(project, "accept", alert["group_key"])
+    assert (active(project)["version"], project.rows("incidents", "--open")) == (routine + 1, [])
+    for _ in range(3):
+        run(project, "retrain")
+    assert [row["version"] - routine for row in project.rows("snapshots", "list")] == [0, 3, 4]
+
+
+def test_a_command_that_fails_does_not_stop_the_monitor(warm):
+    command = warm.store.shards.queue(1, {"op": "accept", "incidents": [{}]}, warm.now)
+    assert alerts_on(warm, noise(3, 1, SHIFTED))
+    assert "the command failed" in warm.store.shards.result(command)["error"]

@@ -145,6 +145,8 @@ def test_a_snapshot_from_a_newer_release_is_refused_untouched(project):
     with pytest.raises(TooNewError, match="newer release"):
         project.poll()
     assert manifests(project) == before
+    assert "newer release" in project.deliver()[0]["text"]
+    assert "newer release" in project.rows("status")[0]["error"]
 
 
 def test_the_journal_and_old_versions_are_dropped(project):

@@ -272,3 +272,57 @@ def test_downtime_is_not_a_silent_log(project):
         if number >= 300:
             assert project.poll() == []
     assert project.rows("incidents") == []
+
+
+def test_a_peer_that_began_a_moment_later_replaces_no_one(project):
+    project.configure(absent_after="10m")
+    for step in range(8):
+        project.now = at(step)
+        project.append([("up", 1, at(step) + n / 100, {"host": name}) for n, name in enumerate("abc") if n or step < 3])
+        project.poll()
+    assert [incident["series"] for incident in project.rows("incidents")] == ['up{host="a"}']
+
+
+def test_regions_in_separate_drops_are_summed_whole(project):
+    def drop(region, steps):
+        project.drop(
+            f"{region}-{steps[0]}.csv", "time,region,n\n" + "".join(f"{at(s):.0f},{region},1\n" for s in steps)
+        )
+        project.now = at(steps[-1])
+
+    project.configure(source={"type": "csv", "path": "drops"}, group_by=[], aggregate="sum")
+    drop("eu", range(50))
+    drop("us", range(50))
+    for region in ("eu", "us", "eu"):
+        project.poll()
+        project.stop()
+        drop(region, range(50, 60) if len(history(project, "n")) == 50 else range(60, 62))
+    project.poll()
+    assert history(project, "n") == dict.fromkeys(range(60), 2)
+    project.now += 3600
+    project.poll()
+    assert history(project, "n")[60] == 1
+
+
+def test_a_stray_date_in_old_data_does_not_block_the_series(project):
+    project.feed(noise(500))
+    project.append([("value", 100.0, project.now + 20 * DAY)])
+    project.now += 300 * DAY
+    project.configure(absent_after="never")
+    project.poll()
+    project.feed(with_outages(100, 95, seed=1))
+    assert project.poll()[-1]["status"] == "firing"
+
+
+def test_readings_without_times_in_one_poll_are_all_kept(project):
+    project.append([("depth", value) for value in range(100)])
+    project.poll()
+    assert list(history(project, "depth").values()) == list(range(100))
+
+
+def test_turning_absence_off_closes_its_incident(project):
+    hosts(project, "ab", 12)
+    hosts(project, "a", 15)
+    project.configure(absent_after="never")
+    hosts(project, "a", 1)
+    assert [alert["status"] for alert in project.alerts()] == ["firing", "resolved"]

@@ -5,17 +5,16 @@ already over in a digest; then, for each group, resolve, update or remind.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 
-from ...plugins import parse_series
 from ...plugins.alert import SEVERITIES
 from ...store import Row
 from ...store.outbox import Plan
 from ..config.schema import Defaults
 from ..config.values import seconds_of
-from .incidents import TROUBLE, short_id
+from .groups import Firing, Group
+from .incidents import short_id, with_reason
 from .messages import alert_row
-from .suppression import Filter
+from .suppression import NOT_NOTIFIED, Filter
 
 # While a monitor catches up, an open incident may be about to end. Past this wait it is sent as it stands.
 CATCH_UP_SECONDS = 300.0
@@ -23,35 +22,6 @@ CATCH_UP_SECONDS = 300.0
 SHARD_SECONDS = 5.0
 # A firing group is updated at most this often, unless it escalates.
 UPDATE_SECONDS = 300.0
-# Series that share a name or all their labels may join for this many times `group_window`.
-RELATED_WINDOWS = 6
-
-
-@dataclass
-class Group:
-    row: Row
-    members: list[Row] = field(default_factory=list)
-    ends: dict[str, float] = field(default_factory=dict)
-    """By series, until when a further incident counts as the same trouble."""
-    traits: set[object] = field(default_factory=set)
-    end: float = float("-inf")
-
-    def add(self, incident: Row, hold: float) -> None:
-        ended = incident["resolved_at"]
-        end = float("inf") if ended is None else ended + (hold if incident["flapping"] else 0)
-        self.ends[incident["series"]] = max(end, self.ends.get(incident["series"], end))
-        self.end = max(self.end, end)
-        self.traits |= _traits(incident)
-        self.members.append(incident)
-
-    def takes(self, incident: Row, window: float) -> bool:
-        time, first = incident["opened_at"], self.members[0]
-        if time > self.end or (incident["kind"] == TROUBLE) != (first["kind"] == TROUBLE):
-            return False
-        apart = abs(time - self.row["started_at"])
-        goes_on = time <= self.ends.get(incident["series"], float("-inf")) + window
-        related = apart <= RELATED_WINDOWS * window and not self.traits.isdisjoint(_traits(incident))
-        return goes_on or related or apart <= window
 
 
 class Planner:
@@ -66,9 +36,10 @@ class Planner:
         for incident in owed:
             by_monitor[incident["monitor"]].append(incident)
         for monitor, incidents in by_monitor.items():
-            options = self._filter.config.monitors.get(monitor) or Defaults()
-            if not self._must_wait(incidents, options, monitor in behind):
-                self._plan_monitor(incidents, groups, options, monitor in self._filter.config.monitors)
+            if (options := self._filter.monitors.get(monitor)) is None:
+                self._withdraw(incidents, groups)
+            elif not self._must_wait(incidents, options, monitor in behind):
+                self._plan_monitor(incidents, groups, options)
         self._plan.ended += groups.keys() - {incident["group_key"] for incident in owed}
         return self._plan
 
@@ -77,41 +48,47 @@ class Planner:
         patience = CATCH_UP_SECONDS if behind else SHARD_SECONDS if options.shards > 1 and not self._hurry else 0
         return waited is not None and waited < patience
 
-    def _plan_monitor(self, incidents: list[Row], stored: dict[str, Group], options: Defaults, is_run: bool) -> None:
-        hold = 0.0 if options.flap_hold == "never" else options.flap_hold
-        groups: dict[str, Group] = {}
+    def _withdraw(self, incidents: list[Row], stored: dict[str, Group]) -> None:
+        """No one will say when these end, so close their alerts. They fire again if the monitor comes back."""
+        members = defaultdict(list)
+        for incident in incidents:
+            details = with_reason(incident["details"], f"Closed because {NOT_NOTIFIED}.", resolution="retired")
+            closed = {"resolved_at": max(self._now, incident["opened_at"]), "details": details}
+            members[incident["group_key"]].append(incident if incident["resolved_at"] else incident | closed)
+            self._mark(incident, group_key=None, suppressed=NOT_NOTIFIED, done=incident["resolved_at"] is not None)
+        for key in members.keys() & stored.keys():
+            self._alert("resolved", key, stored[key].row["alerts"] + 1, members[key])
+            self._plan.ended.append(key)
+
+    def _plan_monitor(self, incidents: list[Row], stored: dict[str, Group], options: Defaults) -> None:
+        firing = Firing(options)
         for incident in incidents:
             if group := stored.get(incident["group_key"]):
-                groups.setdefault(group.row["key"], group).add(incident, hold)
+                firing.add(group, incident)
         over = []
         for incident in incidents:
             if incident["group_key"] in stored or self._suppressed(incident):
                 continue
-            window = max(options.group_window, 2 * incident["interval"])
-            group = next((group for group in groups.values() if group.takes(incident, window)), None)
+            group = firing.home_of(incident)
             if group is None and incident["resolved_at"] is not None:
                 over.append(incident)
-                continue
-            group = group or self._start(incident, groups)
-            group.add(incident, hold)
+            else:
+                firing.add(group or self._start(incident), incident)
         if over:
-            key = short_id("digest", *(incident["id"] for incident in over))
-            self._tell("digest", key, 1, over, done=True)
-        for group in groups.values():
-            self._advance(group, hold, seconds_of(options.remind_every) if is_run else None)
+            self._tell("digest", short_id("digest", *(incident["id"] for incident in over)), 1, over, done=True)
+        for group in firing.groups:
+            self._advance(group, firing.hold, seconds_of(options.remind_every))
 
     def _suppressed(self, incident: Row) -> bool:
-        is_over = incident["resolved_at"] is not None
-        reason = self._filter.reason(incident) or (incident["suppressed"] if is_over else None)
-        if reason:
-            self._mark(incident, suppressed=reason, done=is_over)
+        if reason := self._filter.reason(incident):
+            self._mark(incident, suppressed=reason, done=incident["resolved_at"] is not None)
         return bool(reason)
 
-    def _start(self, incident: Row, groups: dict[str, Group]) -> Group:
-        key = short_id("group", incident["id"])
+    def _start(self, incident: Row) -> Group:
+        # One that was withdrawn needs a new key, or its alerts would be taken for repeats.
+        key = short_id("group", incident["id"], *([self._now] if incident["told"] else []))
         row = {"notifier": self._filter.notifier, "key": key, "started_at": incident["opened_at"], "alerts": 0}
-        groups[key] = Group(row | {"severity": incident["severity"], "last_alert_at": self._now})
-        return groups[key]
+        return Group(row | {"severity": incident["severity"], "last_alert_at": self._now})
 
     def _advance(self, group: Group, hold: float, remind_every: float | None) -> None:
         row, members = group.row, group.members
@@ -136,7 +113,7 @@ class Planner:
     def _news(self, group: Group, remind_every: float | None) -> str | None:
         if not group.row["alerts"]:
             return "opened"
-        heard = [i for i in group.members if i["resolved_at"] is None and not self._filter.silence(i)]
+        heard = [i for i in group.members if i["resolved_at"] is None and not self._filter.muted(i)]
         if any(SEVERITIES.index(i["severity"]) > SEVERITIES.index(group.row["severity"]) for i in heard):
             return "updated"
         quiet_for = abs(self._now - group.row["last_alert_at"])
@@ -148,18 +125,17 @@ class Planner:
         return None
 
     def _tell(self, kind: str, key: str, count: int, members: list[Row], done: bool) -> None:
-        config, notifier = self._filter.config, self._filter.notifier
-        self._plan.alerts.append(alert_row(config, notifier, kind, key, count, members, self._now))
+        self._alert(kind, key, count, members)
         for incident in members:
             self._mark(incident, group_key=key, told=incident["revision"], done=done)
+
+    def _alert(self, kind: str, key: str, count: int, members: list[Row]) -> None:
+        view, options = self._filter, self._filter.monitors.get(members[0]["monitor"])
+        labels = options.labels if options else {}
+        self._plan.alerts.append(alert_row(view.config.url, labels, view.notifier, kind, key, count, members, view.now))
 
     def _mark(self, incident: Row, **values: object) -> None:
         before = {name: incident[name] for name in ("seen", "told", "group_key", "suppressed")} | {"done": False}
         after = before | {"seen": incident["revision"], "suppressed": None} | values
         if after != before:
             self._plan.outbox.append(after | {"incident": incident["id"], "notifier": self._filter.notifier})
-
-
-def _traits(incident: Row) -> set[object]:
-    name, labels = parse_series(incident["series"])
-    return {name, tuple(labels.items())} - {()}
