@@ -4,7 +4,7 @@ import pytest
 import structlog
 from hypothesis import settings
 from support.postgres import Postgres
-from support.project import Project, compile_kernels
+from support.project import Project
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -33,9 +33,11 @@ def store_url(request, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def kernels(tmp_path_factory):
+def kernels():
     """Compiled once and cached, so that no daemon under test spends its deadline compiling."""
-    compile_kernels(tmp_path_factory.mktemp("kernels"))
+    from woodward.agent.daemon.compiling import ensure_compiled
+
+    ensure_compiled()
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,8 +16,8 @@ Row = Mapping[str, Any]
 Columns = Sequence[str] | Mapping[str, str | Callable[[Row], Any]]
 
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z")
-# Wrapping text to the terminal takes about a millisecond a row; a listing longer than this is only aligned.
-MOST_WRAPPED_ROWS = 200
+# The last column is wrapped to the terminal, or if it would be narrower than this, set below its row.
+NARROWEST_TEXT = 40
 
 format_option = click.option(
     "--format",
@@ -40,11 +41,20 @@ def emit(rows: Sequence[Row], format: str, columns: Columns, empty: str = "Nothi
     headings = [heading.upper() for heading in getters]
     cells = [[cell(get(row) if callable(get) else row.get(get)) for get in getters.values()] for row in rows]
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    fits = sum(widths) + 2 * len(widths) <= shutil.get_terminal_size().columns
-    if fits or not sys.stdout.isatty() or len(rows) > MOST_WRAPPED_ROWS:
-        click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in [headings, *cells]))
-    else:
-        _print_wrapped(headings, cells)
+    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in [headings, *cells]]
+    if sys.stdout.isatty():
+        lines = [part for line in lines for part in _wrapped(line, sum(widths[:-1]) + 2 * len(widths[:-1]))]
+    click.echo("\n".join(lines))
+
+
+def _wrapped(line: str, last: int) -> list[str]:
+    """`last` is where the last column starts."""
+    width = shutil.get_terminal_size().columns
+    if len(line) <= width:
+        return [line]
+    if width - last >= NARROWEST_TEXT:
+        return textwrap.wrap(line[last:], width, initial_indent=line[:last], subsequent_indent=" " * last)
+    return [line[:last].rstrip(), *textwrap.wrap(line[last:], width, initial_indent="    ", subsequent_indent="    ")]
 
 
 def cell(value: Any) -> str:
@@ -61,14 +71,3 @@ def cell(value: Any) -> str:
         return (" to " if is_range else ", ").join(map(cell, value))
     time = _ISO_TIME.fullmatch(text := str(value))
     return f"{time[1]} {time[2]}Z" if time else one_line(text)
-
-
-def _print_wrapped(headings: list[str], cells: list[list[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
-    for line in cells:
-        table.add_row(*map(Text, line))
-    Console().print(table)

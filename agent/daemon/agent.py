@@ -18,6 +18,7 @@ from ...store.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from ...store.outbox import notifier_lease
 from ..config import Config
 from ..text import counted
+from .compiling import ensure_compiled
 from .heartbeat import HEARTBEAT_SECONDS, send_heartbeat
 from .sharing import assign, shards_of
 from .triggers import Every
@@ -144,7 +145,7 @@ class Agent:
         if isinstance(subject, str):
             worker = NotifierWorker(self.store, self.config, lease, subject)
         else:
-            worker = ShardWorker(self.store, self.config, lease, subject)
+            worker = ShardWorker(self.store, self.config, lease, subject, prepare=ensure_compiled)
         self.workers[lease.name] = worker
         self._schedule(lease.name, worker.run, worker.trigger())
         log.debug("took up", work=lease.name)

@@ -98,8 +98,12 @@ class Worker(ABC):
 
 
 class ShardWorker(Worker):
-    def __init__(self, store: Store, config: Config, lease: Lease, shard: Row) -> None:
+    def __init__(
+        self, store: Store, config: Config, lease: Lease, shard: Row, prepare: Callable[[], object] = bool
+    ) -> None:
+        """`prepare` is called before the first poll."""
         super().__init__(store, config, lease)
+        self._prepare = prepare
         self.monitor = Monitor(store, config, shard, lease)
         self.has_work_left = False
         self.failed_polls = 0
@@ -124,6 +128,8 @@ class ShardWorker(Worker):
         self.monitor.ledger.tidy()
 
     def _run(self) -> None:
+        if not self.runs:
+            self._prepare()
         self.monitor.ledger.config = self.config
         self.monitor.poll(self.leaving.is_set)
         self.failed_polls += self.monitor.error is not None

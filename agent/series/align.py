@@ -8,11 +8,13 @@ Merged inputs are combined in *rounds*. A round ends when one of its inputs repo
 of an interval, or when a poll ends with as many inputs in it as the round before had.
 """
 
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from ..forests.compiled import kernel, step
 
 Records = NDArray[np.void]
 
@@ -108,13 +110,19 @@ def close_rounds(series: Records) -> Frame:
     return frame.take(slice(tally[0]))
 
 
+def cache_folder() -> Path | None:
+    """Where numba keeps this module's kernels; None if it found no place to write."""
+    path = cast(Any, _align).stats.cache_path
+    return Path(path) if path else None
+
+
 def _empty(series: Records, rows: int) -> tuple[Frame, NDArray[np.int64]]:
     """A frame to fill, and its tally: rows filled, and the crowd."""
     frame = Frame(np.empty(rows, np.int32), np.empty(rows), np.empty(rows), np.empty(rows, np.int32))
     return frame, np.array([0, np.count_nonzero(series["started"] & series["spends"])])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _align(
     inputs: Any, series: Any, index: Any, times: Any, values: Any, now: float, frame: Frame, tally: Any, fates: Any
 ) -> None:
@@ -137,7 +145,7 @@ def _align(
             fates[row] = LATE
 
 
-@njit(cache=True, nogil=True)
+@step
 def _is_leap(source: Any, time: float, now: float) -> bool:
     leap = time - source.last_time
     if source.gap == 0 or abs(time - now) <= CLOCK_SLACK:
@@ -147,7 +155,7 @@ def _is_leap(source: Any, time: float, now: float) -> bool:
     return leap > max(LEAP_IN_PAST * source.gap, SHORTEST_PAST_LEAP)
 
 
-@njit(cache=True, nogil=True)
+@step
 def _take(source: Any, series: Any, time: float, value: float, frame: Frame, tally: Any) -> bool:
     """False if the round that the reading belongs to is over."""
     own, gap, level = series[source.slot], time - source.last_time, value
@@ -175,7 +183,7 @@ def _take(source: Any, series: Any, time: float, value: float, frame: Frame, tal
     return True
 
 
-@njit(cache=True, nogil=True)
+@step
 def _add(own: Any, level: float) -> None:
     if not own.usable:
         own.total = level
@@ -188,7 +196,7 @@ def _add(own: Any, level: float) -> None:
     own.usable += 1
 
 
-@njit(cache=True, nogil=True)
+@step
 def _close(series: Any, slot: Any, frame: Frame, tally: Any) -> None:
     own = series[slot]
     own.short_rounds = own.short_rounds + 1 if own.how == SUM and own.usable < own.members else 0
@@ -204,7 +212,7 @@ def _close(series: Any, slot: Any, frame: Frame, tally: Any) -> None:
     own.usual_members, own.members, own.usable = own.members, 0, 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _close_each(series: Any, slots: Any, frame: Frame, tally: Any) -> None:
     for slot in slots:
         _close(series, np.int32(slot), frame, tally)

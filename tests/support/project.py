@@ -48,12 +48,6 @@ def wait_for(condition, seconds=60):
     return result
 
 
-def compile_kernels(folder):
-    with Project(folder) as project:
-        project.feed(with_outages(400, 300))
-        project.poll()
-
-
 class Project:
     """One monitor, `m`, on a tape, and one notifier, `ops`, on a file.
 

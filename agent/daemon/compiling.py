@@ -1,0 +1,69 @@
+"""Compiles the kernels in a process of their own. The compiler's 200 MB would otherwise stay with the daemon for good.
+
+Run as a module, this takes a monitor through everything that needs a kernel, which leaves them in numba's cache.
+"""
+
+import subprocess
+import sys
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import structlog
+
+from ...plugins import Batch, Checkpoint, Item, Source
+from ...store import TEMPORARY, Store
+from ..config import checked_config
+from ..config.document import Document
+from ..monitor import Monitor
+from ..series.align import cache_folder
+
+_COMPILED = "forests", "detection", "series"
+_once = threading.Lock()
+log = structlog.get_logger()
+
+
+def ensure_compiled() -> None:
+    """If this fails, nothing is lost: whatever is not in the cache is compiled where it is first used."""
+    with _once, suppress(OSError):
+        sources = sorted(path for part in _COMPILED for path in (Path(__file__).parents[1] / part).glob("*.py"))
+        edition = zlib.crc32(repr([sys.version, numba.__version__, *(p.stat().st_mtime for p in sources)]).encode())
+        if (folder := cache_folder()) and not (mark := folder / f"compiled-{edition:08x}").exists():
+            log.info("compiling the forests; this happens once, and takes about half a minute")
+            subprocess.run([sys.executable, "-m", __name__], stdout=subprocess.DEVNULL, check=False)
+            mark.touch()
+
+
+class _Rehearsal(Source):
+    def poll(self, cursor: Any) -> Iterator[Item]:
+        values = np.sin(np.arange(300.0)) + 100 * np.isin(np.arange(300) // 10, (20, 29))
+        yield Batch(['value{pod="a"}'], values, 60.0 * np.arange(300), index=np.zeros(300, int))
+        yield Checkpoint(1)
+
+
+def rehearse() -> None:
+    monitors = {"m": {"source": {"type": "host"}, "ignore_labels": ["pod"]}}
+    config = checked_config(Document(Path(), {"monitors": monitors}))
+    config.sources["m"] = replace(config.sources["m"], kind=_Rehearsal)
+    with Store(TEMPORARY) as store:
+        lease = store.leases.acquire("m")
+        assert lease is not None
+        monitor = Monitor(store, config, store.shards.register("m", 1, None)[0], lease, lambda: 60.0 * 300)
+        monitor.poll()
+        incidents = [incident | {"quarantined_from": None} for incident in store.incidents.find()]
+        monitor.ledger.record({"op": "accept", "incidents": incidents, "reason": ""})
+        monitor.ledger.record({"op": "retrain", "match": {}, "reason": "retrain"})
+        monitor.attend(60)
+        monitor.close()
+        monitor.ledger.discard()
+        monitor.attend(0)
+
+
+if __name__ == "__main__":
+    rehearse()
