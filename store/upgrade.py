@@ -7,6 +7,7 @@ from sqlalchemy import Connection, inspect, text
 from .. import migrations
 from .database import Database
 from .errors import TooNewError
+from .schema import metadata
 
 # Any fixed number: agents that start together queue on it, so that one migrates.
 _MIGRATION_LOCK = 0x776F6F64
@@ -18,6 +19,10 @@ def upgrade(database: Database) -> str | None:
         found = _revision(database, connection)
     if found == migrations.REVISIONS[-1]:
         return found
+    if database.is_sqlite and not database.path:  # in memory: it will never need a migration
+        with database.write() as connection:
+            metadata.create_all(connection, checkfirst=False)
+        return None
     from alembic import command  # slow to import, and rarely needed
     from alembic.config import Config
 

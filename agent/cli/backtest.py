@@ -1,5 +1,6 @@
 """`backtest`."""
 
+import os
 import sys
 import time
 from contextlib import ExitStack
@@ -10,16 +11,18 @@ import click
 
 from ..errors import UserError
 from ..text import counted, one_line
-from .incidents import COLUMNS
+from .incidents import COLUMNS, SPARE
 from .output import emit, format_option
 
 if TYPE_CHECKING:
-    from ..backtest import Outcome
+    from ..backtest import Outcome, Trial
     from ..shard.state import Changes
     from ..web.report import Report
 
 # Progress appears only once the work has turned out to be long.
 PROGRESS_SECONDS = 2.0
+# About a third of the work holds the GIL.
+MOST_THREADS = 4
 
 
 def _pairs(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dict[str, Any]:
@@ -74,6 +77,8 @@ def backtest(
       woodward backtest sales.csv --source day_first=true --set timezone=Europe/Berlin
       woodward backtest -c config.yaml --monitor orders
     """
+    from multiprocessing.pool import ThreadPool
+
     from ..backtest import trials
     from ..config import load_config
     from ..logs import configure_logging
@@ -99,14 +104,20 @@ def backtest(
 
     with ExitStack() as stack:
         writer = scores and ScoreFile(stack.enter_context(scores.open("w", newline="", encoding="utf-8")))
-        for trial in planned:
 
-            def listen(changes: "Changes", name: str = trial.file or trial.name) -> None:
+        def replay(trial: "Trial") -> "Outcome":
+            def listen(changes: "Changes") -> None:
                 show_progress(changes)
                 if writer:
-                    writer.write(name, changes.scores)
+                    writer.write(trial.file or trial.name, changes.scores)
 
-            outcomes.append(page.run(trial, listen, show_progress) if page else trial.run(listen))
+            return page.run(trial, listen, show_progress) if page else trial.run(listen)
+
+        # Files are independent, and the kernels release the GIL; but a score file or a report is written in order.
+        pool = stack.enter_context(
+            ThreadPool(1 if writer or page else min(len(planned), os.cpu_count() or 1, MOST_THREADS))
+        )
+        outcomes.extend(pool.imap(replay, planned))
     progress.clear()
     if page and report:
         report.write_text(page.html(), "utf-8")
@@ -123,7 +134,7 @@ def _new_report(trials: int) -> "Report":
 def _print(outcomes: "list[Outcome]", format: str) -> None:
     found = [incident for outcome in outcomes for incident in outcome.incidents]
     columns = {name: get for name, get in COLUMNS.items() if name != "id"}
-    emit(found, format, columns | {"why": lambda row: row["reasons"][0]}, "No incidents.")
+    emit(found, format, columns | {"why": lambda row: row["reasons"][0]}, "No incidents.", SPARE)
     readings, series = (sum(outcome.status[name] for outcome in outcomes) for name in ("readings", "series"))
     summary = f"{counted(len(found), 'incident')} in {counted(readings, 'reading')} of {counted(series, 'series')}."
     click.echo(summary, err=True)

@@ -23,6 +23,7 @@ COLUMNS = {
     "value": "value",
     "expected": "expected",
 }
+SPARE = "before", "expected", "monitor", "lasted"
 
 
 @click.command()
@@ -58,10 +59,10 @@ def incidents(
         rows = reports.incidents(
             desk, monitor, match, only_open, desk.time(since, monitor) if since else None, None, limit
         )
-        emit(rows, format, COLUMNS | {"note": _note}, "No incidents.")
+        emit(rows, format, COLUMNS | {"note": _note}, "No incidents.", SPARE)
         return
     (row,) = reports.incident_rows(desk, [desk.incident(id)])
-    emit([row], format, COLUMNS)
+    emit([row], format, COLUMNS, spare=SPARE)
     if format == "table":
         sent = [f"{a['notifier']}: {a['kind']} alert {a['state']}" for a in reports.deliveries(desk, row["id"])]
         held = [f"{notifier}: not sent: {why}" for notifier, why in row["suppressed"].items()]

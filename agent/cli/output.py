@@ -29,8 +29,13 @@ format_option = click.option(
 )
 
 
-def emit(rows: Sequence[Row], format: str, columns: Columns, empty: str = "Nothing to show.") -> None:
-    """Print `rows`. `columns` names the table's fields, or maps each heading to a field or a function of the row."""
+def emit(
+    rows: Sequence[Row], format: str, columns: Columns, empty: str = "Nothing to show.", spare: Sequence[str] = ()
+) -> None:
+    """Print `rows`. `columns` names the table's fields, or maps each heading to a field or a function of the row.
+
+    The `spare` columns are left out, first to last, where a terminal is too narrow for the table.
+    """
     if format == "jsonl":
         sys.stdout.writelines(json.dumps(row) + "\n" for row in rows)
         return
@@ -38,10 +43,17 @@ def emit(rows: Sequence[Row], format: str, columns: Columns, empty: str = "Nothi
         click.echo(empty)
         return
     getters = columns if isinstance(columns, Mapping) else {name.replace("_", " "): name for name in columns}
-    headings = [heading.upper() for heading in getters]
-    cells = [[cell(get(row) if callable(get) else row.get(get)) for get in getters.values()] for row in rows]
-    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in [headings, *cells]]
+    table = {
+        heading: [heading.upper(), *(cell(get(row) if callable(get) else row.get(get)) for row in rows)]
+        for heading, get in getters.items()
+    }
+    sizes = {heading: max(map(len, cells)) for heading, cells in table.items()}
+    for heading in spare if sys.stdout.isatty() else ():
+        *firsts, last = sizes.values()
+        if sum(firsts) + 2 * len(firsts) + min(last, NARROWEST_TEXT) > shutil.get_terminal_size().columns:
+            del table[heading], sizes[heading]
+    widths = list(sizes.values())
+    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in zip(*table.values(), strict=True)]
     if sys.stdout.isatty():
         lines = [part for line in lines for part in _wrapped(line, sum(widths[:-1]) + 2 * len(widths[:-1]))]
     click.echo("\n".join(lines))

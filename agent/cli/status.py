@@ -36,15 +36,15 @@ def status(desk: "Desk", monitor: str | None, by_series: bool, match: dict[str, 
     if by_series or match:
         rows = reports.series(desk, monitor, match)
         drawn = format == "table" and len(rows) <= MOST_DRAWN
-        emit(reports.with_sparklines(desk, rows) if drawn else rows, format, _SERIES, "No series yet.")
+        emit(reports.with_sparklines(desk, rows) if drawn else rows, format, _SERIES, "No series yet.", _SPARE)
         return
     monitors = reports.status(desk, monitor)
-    emit(monitors, format, _MONITORS)
+    emit(monitors, format, _MONITORS, spare=["model", "last poll", "accept after", "absent after"])
     if format != "table":
         return
     if 0 < sum(row["series"] for row in monitors) <= FEW_SERIES:
         click.echo()
-        emit(reports.with_sparklines(desk, reports.series(desk, monitor)), format, _SERIES)
+        emit(reports.with_sparklines(desk, reports.series(desk, monitor)), format, _SERIES, spare=_SPARE)
     remarks = [f"{row['monitor']}: {remark}" for row in monitors for remark in _remarks(row)]
     remarks += [
         f"{n['monitor']}: {cell(n['time'])}: {n['text']}" for n in reports.notices(desk, monitor, RECENT_NOTICES)
@@ -116,3 +116,4 @@ _SERIES = {
     "expected": "expected",
     "at": "time",
 }
+_SPARE = "at", "interval", "sample", "monitor", "recent"

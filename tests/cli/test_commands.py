@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from support.project import csv_text, with_outages
 
 from woodward.agent.cli import woodward
+from woodward.agent.cli.output import emit
 
 
 def invoke(*words):
@@ -110,3 +111,11 @@ def test_commands_import_only_what_they_need(project, words, absent):
     done = subprocess.run([sys.executable, "-c", script, *words], cwd=project.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert set(absent.split()) & set(done.stdout.splitlines()[-1].split()) == set()
+
+
+def test_a_table_fits_a_narrow_terminal(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "60")
+    emit([{"id": "a", "spare": "x" * 30, "why": "word " * 30}], "table", ["id", "spare", "why"], spare=["spare"])
+    lines = capsys.readouterr().out.splitlines()
+    assert (lines[0], max(map(len, lines)) <= 60, "".join(lines).count("word")) == ("ID  WHY", True, 30)
