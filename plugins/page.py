@@ -25,7 +25,7 @@ _ITEM_BYTES, _STRING_BYTES, _COLUMN_BYTES = 150, 60, 24
 class Page:
     """Readings as columns (`values[i]` belongs to `series[index[i]]`), all finite, with the cursor that follows them.
 
-    Every array column of `logs` is a numpy array, and `times` is always given and finite.
+    Every array column of `logs` is a numpy array, and `times` is always given, with NaN where unknown.
     """
 
     series: list[str] = field(default_factory=list)
@@ -38,6 +38,8 @@ class Page:
     not_finite: int = 0
     cursor: Any = None
     history: bool = False
+    read_at: float = 0.0
+    """When the poll began."""
 
 
 class PageBuilder:
@@ -93,7 +95,7 @@ class PageBuilder:
             page.index, page.times, page.values = page.index[finite], page.times[finite], page.values[finite]
         page.logs = [item for item in items if isinstance(item, LogLines)]
         page.notices = _capped([item for item in items if isinstance(item, Notice)])
-        page.cursor, page.history = cursor, history
+        page.cursor, page.history, page.read_at = cursor, history, self._now
         return page
 
     def _keep(self, item: Page | LogLines | Notice, weight: int) -> None:
@@ -137,7 +139,7 @@ class PageBuilder:
         values = _column("values", batch.values, len(index), np.float64)
         counter = _column("counter", batch.counter, len(series), np.bool_)
         weight = _COLUMN_BYTES * len(index) + _STRING_BYTES * len(series) + sum(map(len, series))
-        self._keep(Page(series, counter, index, self._times(batch.times, len(index)), values), weight)
+        self._keep(Page(series, counter, index, _times(batch.times, len(index), self._now), values), weight)
 
     def _add_lines(self, lines: LogLines) -> None:
         messages = _listed("messages", lines.messages)
@@ -148,7 +150,7 @@ class PageBuilder:
             raise ValueError(f"its levels must be one per message, each None or one of {', '.join(LEVELS)}")
         checked = LogLines(
             messages,
-            self._times(lines.times, count),
+            _times(lines.times, count, np.nan),
             levels=None if lines.levels is None else list(lines.levels),
             status=None if lines.status is None else _column("status", lines.status, count, np.int64),
             fields={str(k): _column(k, v, count, np.float64) for k, v in dict(lines.fields or {}).items()},
@@ -156,13 +158,14 @@ class PageBuilder:
         )
         self._keep(checked, (_STRING_BYTES + _COLUMN_BYTES) * count + sum(map(len, messages)))
 
-    def _times(self, given: ArrayLike | None, count: int) -> NDArray[np.float64]:
-        times = np.asarray(self._now if given is None else given)
-        times = _column("times", _seconds(times) if times.dtype.kind == "M" else times, count, np.float64)
-        times[np.isnan(times)] = self._now
-        if count and (furthest := np.abs(times).max()) >= LATEST_TIME:
-            raise ValueError(f"one of its times is {furthest:g}; give seconds since 1970, not milliseconds")
-        return times
+
+def _times(given: ArrayLike | None, count: int, unknown: float) -> NDArray[np.float64]:
+    times = np.asarray(unknown if given is None else given)
+    times = _column("times", _seconds(times) if times.dtype.kind == "M" else times, count, np.float64)
+    times[np.isnan(times)] = unknown
+    if (furthest := np.fmax.reduce(np.abs(times), initial=0)) >= LATEST_TIME:
+        raise ValueError(f"one of its times is {furthest:g}; give seconds since 1970, not milliseconds")
+    return times
 
 
 def _seconds(times: Any) -> Any:

@@ -65,7 +65,7 @@ def gathered(pages: Iterable[Page], cursor: Any = None) -> Polled:
             Reading(series[i][0], value, time, dict(series[i][1]), counter[i])
             for i, value, time in zip(page.index.tolist(), page.values.tolist(), page.times.tolist(), strict=True)
         ]
-        lines = [line for logs in page.logs for line in _lines(logs)]
+        lines = [line for logs in page.logs for line in _lines(logs, page.read_at)]
         polled.readings += readings
         polled.lines += lines
         polled.history += [*readings, *lines] if page.history else []
@@ -75,11 +75,12 @@ def gathered(pages: Iterable[Page], cursor: Any = None) -> Polled:
     return polled
 
 
-def _lines(logs: LogLines) -> Iterator[Line]:
+def _lines(logs: LogLines, read_at: float) -> Iterator[Line]:
     columns: Any = logs  # the runner has made every array column a numpy array
     fields = {name: column.tolist() for name, column in columns.fields.items()}
     statuses = repeat(0) if logs.status is None else columns.status.tolist()
-    rows = zip(logs.messages, columns.times.tolist(), logs.levels or repeat(None), statuses, strict=False)
+    times = [read_at if isnan(time) else time for time in columns.times.tolist()]
+    rows = zip(logs.messages, times, logs.levels or repeat(None), statuses, strict=False)
     for i, row in enumerate(rows):
         present = {name: column[i] for name, column in fields.items() if not isnan(column[i])}
         yield Line(*row, present, dict(logs.labels or {}))

@@ -9,6 +9,7 @@ from support.logs import DAY, HOUR, MINUTE, MONDAY, Watched, arrivals, lines, th
 
 from woodward.agent.series.logs import LogOptions, LogSeries
 from woodward.plugins import LogLines
+from woodward.plugins.runner import SourceRunner
 
 ERRORS = 'log_level_lines{level="error"}'
 
@@ -112,7 +113,51 @@ def test_lines_without_times_are_no_burst_in_history_or_after_downtime():
     watched.tick(watched.since + 60)
     assert since_monday(watched) == [2, 1, 500]
     assert list(watched.history["log_lines"].values()) == [False, False, True]
-    assert len(watched.opened("new_message")) == 1
+    assert [finding.reason[-16:] for finding in watched.opened("new_message")] == ["not seen before."]
+
+
+@pytest.mark.parametrize("interval", [1, 60])
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_burst_right_after_downtime_is_judged_if_its_lines_are_dated(interval, dated):
+    watched = warm(interval=interval)
+    back = watched.since = MONDAY + HOUR + 30
+    watched.feed(LogLines(["tick"] * 500, back if dated else None), back)
+    watched.tick(back)
+    watched.tick(back + 80)
+    start = back // interval * interval
+    assert (watched.values["log_lines"][start], watched.history["log_lines"][start]) == (500, not dated)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "judged"),
+    [
+        (["info"] * 9, ["info"] * 500, True),
+        (["info"] * 9, ["error"] * 5, True),
+        (["info"] * 500, ["info"] * 9, False),
+        (["error"] * 5, ["info"] * 9, False),
+    ],
+)
+def test_the_bucket_in_which_history_ends_is_judged_if_it_is_mostly_new(old, new, judged):
+    watched = Watched(since=MONDAY + 20)
+    watched.feed([*steady(-HOUR, 0), *((MONDAY + 5, level, "a") for level in old)], MONDAY + 20, history=True)
+    watched.tick(MONDAY + 20)
+    watched.feed([(MONDAY + 25, level, "a") for level in new], MONDAY + 30)
+    saved, watched.series = through_json(watched.series.dump()), LogSeries(LogOptions())
+    watched.series.load(*saved)
+    watched.tick(MONDAY + 80)
+    assert since_monday(watched) == [len(old) + len(new)]
+    assert watched.history["log_lines"][MONDAY] == (not judged)
+
+
+def test_a_file_without_times_is_no_burst_at_the_end_of_another_files_history(tmp_path):
+    made_up.append(tmp_path / "dated.log", made_up.text("dated", 60, start=MONDAY - HOUR, per_second=1 / 60))
+    made_up.append(tmp_path / "plain.log", "it goes on\n" * 5000)
+    watched = Watched()
+    for page in SourceRunner(made_up.source(tmp_path)).pages(None):
+        for logs in page.logs:
+            watched.feed(logs, MONDAY, page.history)
+    watched.tick(MONDAY + 80)
+    assert list(watched.values["log_lines"].values()) == [1] * 60 + [0]
 
 
 def test_lines_can_be_excluded_and_the_agents_own_always_are():

@@ -6,22 +6,35 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-from .digest import Part
+from .digest import STRAY_LINES, UNDATED_BUCKET, WARNING, Part
 
 # Two weeks of minutes. It bounds the work of one tick; older history is left out.
 MOST_BUCKETS = 20_160
 # A hole in history is a quiet spell if it is short, or like another one. A long weekend is the longest.
 SHORT_HOLE, LONGEST_HOLE_SECONDS = 60, 4 * 86400.0
-# A poll's lines are stamped at most this long before the source is called healthy.
-POLL_SECONDS = 5.0
+# After this many buckets without a healthy source, lines without times have piled up.
+OUTAGE_BUCKETS = 2
 
 
 class Bucket:
     def __init__(self, history: bool = False) -> None:
         self.history = history
+        self.inherited: list[int] | None = None
+        """In the bucket where history ends, the `weight` of history's part."""
         self.templates: dict[str, int] = defaultdict(int)
         self.streams: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
         """By stream and measure (`level`, `status`, or `=` and a field's name): counts by rank, class or bin."""
+
+    @property
+    def weight(self) -> list[int]:
+        """Its warnings and worse, and all its lines."""
+        levels = sum((counts for (_, measure), counts in self.streams.items() if measure == "level"), Counter[int]())
+        return [sum(count for rank, count in levels.items() if rank >= WARNING), levels.total()]
+
+    def judge_if_mostly_new(self) -> None:
+        """A burst right after the first start shares its bucket with history, and must not pass for it."""
+        if self.inherited and self.weight > [2 * part for part in self.inherited]:
+            self.history = False
 
     def absorb(self, other: "Bucket") -> None:
         self.history |= other.history
@@ -32,11 +45,14 @@ class Bucket:
 
     def dump(self) -> list[Any]:
         streams = [[*key, sorted(map(list, counts.items()))] for key, counts in sorted(self.streams.items())]
-        return [self.history, dict(sorted(self.templates.items())), streams]
+        return [self.history, self.inherited, dict(sorted(self.templates.items())), streams]
 
     @classmethod
-    def loaded(cls, history: bool, templates: dict[str, int], streams: list[Any]) -> "Bucket":
+    def loaded(
+        cls, history: bool, inherited: list[int] | None, templates: dict[str, int], streams: list[Any]
+    ) -> "Bucket":
         bucket = cls(history)
+        bucket.inherited = inherited
         bucket.templates.update(templates)
         bucket.streams.update({(stream, measure): Counter(dict(counts)) for stream, measure, counts in streams})
         return bucket
@@ -49,7 +65,9 @@ class Buckets:
         self.interval = interval
         self.first_open: int | None = None
         """The one after the last that was closed. A gap is not closed, so lines may yet come for it."""
-        self._ticked: int | None = None
+        self._ticked: float | None = None
+        self._undated: Counter[int] = Counter()
+        """By bucket, the lines since the last tick that were counted at the time of reading."""
         self.unplaced = 0
         """Lines of history that had no time, or a stray one."""
         self._open: dict[int, Bucket] = defaultdict(Bucket)
@@ -61,6 +79,9 @@ class Buckets:
             bucket = buckets[number]
             bucket.templates[templates[template]] += count
             bucket.streams[stream, "level"][rank] += count
+        if "undated" in part:
+            number, count = part["undated"]
+            self._undated[number] += count
         tables = {f"={name}": table for name, table in part.get("fields", {}).items()}
         for measure, table in {"status": part.get("status", []), **tables}.items():
             for number, code, count in zip(*table, strict=True):
@@ -74,28 +95,31 @@ class Buckets:
     def close(self, until: float, since: float) -> Iterator[tuple[int, Bucket]]:
         """The buckets that ended by `until`, oldest first. Those with no lines count only from `since` on."""
         self._settle_history()
-        end = self._ticked = int(until // self.interval)
+        end = int(until // self.interval)
         healthy = max(-int(-since // self.interval), end - MOST_BUCKETS, self.first_open or 0)
         for number in sorted({*(number for number in self._open if number < end), *range(healthy, end)}):
             self.first_open = number + 1
-            yield number, self._open.pop(number, None) or Bucket()
+            bucket = self._open.pop(number, None) or Bucket()
+            bucket.judge_if_mostly_new()
+            yield number, bucket
 
     def earliest(self) -> float:
         """A line dated before this is late."""
         return -math.inf if self.first_open is None else self.first_open * self.interval
 
-    def excuse_backlog(self, since: float) -> None:
-        """After an outage in which no line is dated, the next lines may be all of its lines, at the time of reading."""
-        stopped, resumed = self._ticked, int((since - POLL_SECONDS) // self.interval)
-        if stopped is not None and resumed - stopped > 2 and not any(stopped + 1 < n < resumed for n in self._open):
-            for number in {resumed, int((since + POLL_SECONDS) // self.interval)} & self._open.keys():
-                self._open[number].history = True
+    def excuse_backlog(self, now: float, since: float) -> None:
+        """The lines without times that come first after an outage may be all of its lines, so they are only learned."""
+        if self._ticked is not None and since - self._ticked > OUTAGE_BUCKETS * self.interval:
+            for number, count in self._undated.items():
+                if count > STRAY_LINES:
+                    self._open[number].history, self._open[number].inherited = True, None
+        self._ticked, self._undated = now, Counter()
 
     def _settle_history(self) -> None:
         """Fill history's quiet spells with zeros, and leave out a bucket that stands alone."""
         if not self._past:
             return
-        numbers = sorted(self._past)
+        numbers = sorted(self._past.keys() - {UNDATED_BUCKET})
         holes = sorted(later - earlier for earlier, later in pairwise(numbers))
         longest = max(SHORT_HOLE, min(4 * holes[-2] if holes[1:] else 0, LONGEST_HOLE_SECONDS / self.interval))
         kept: set[int] = set()
@@ -105,6 +129,7 @@ class Buckets:
         for number in kept:
             if self.first_open is None or number >= self.first_open:
                 bucket = self._past.pop(number, None) or Bucket(history=True)
+                bucket.inherited = bucket.weight if number == numbers[-1] else None
                 if number in self._open:
                     bucket.absorb(self._open[number])
                 self._open[number] = bucket
@@ -114,10 +139,12 @@ class Buckets:
     def dump(self) -> dict[str, Any]:
         tables = {"open": self._open, "past": self._past}
         buckets = {name: [[n, *table[n].dump()] for n in sorted(table)] for name, table in tables.items()}
-        return {"first_open": self.first_open, "ticked": self._ticked, "unplaced": self.unplaced, **buckets}
+        counts = {"unplaced": self.unplaced, "undated": sorted(map(list, self._undated.items()))}
+        return {"first_open": self.first_open, "ticked": self._ticked, **counts, **buckets}
 
     def load(self, state: dict[str, Any]) -> None:
         self.first_open, self._ticked, self.unplaced = state["first_open"], state["ticked"], state["unplaced"]
+        self._undated = Counter(dict(state["undated"]))
         for table, rows in ((self._open, state["open"]), (self._past, state["past"])):
             table.clear()
             table.update({number: Bucket.loaded(*rest) for number, *rest in rows})

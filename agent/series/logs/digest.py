@@ -18,6 +18,10 @@ from .options import LogOptions
 
 RANKS = {level: rank for rank, level in enumerate((None, *LEVELS))}
 WARNING = RANKS["warning"]
+STRAY_LINES = 2.5
+"""A change of one or two lines is never a burst."""
+UNDATED_BUCKET = 0
+"""Where history without a usable time is counted. It is left out of the series."""
 LONGEST_EXAMPLE = 500
 # Numbers are counted in bins 2% wide, which add up exactly however lines are batched. Bin 0 is zero.
 _BIN_WIDTH, _BIN_OF_ONE = math.log(1.02), 40_000
@@ -32,6 +36,8 @@ class Part(TypedDict):
     """Bucket, index into `templates`, rank of the level, count."""
     troubles: list[list[Any]]
     """Rows of template, rank and the first time, for warnings and worse."""
+    undated: NotRequired[list[int]]
+    """The bucket of the time of reading, and how many lines are in it for want of a usable time."""
     status: NotRequired[list[list[int]]]
     """Bucket, class, count."""
     fields: NotRequired[dict[str, list[list[int]]]]
@@ -48,7 +54,7 @@ class Digest(TypedDict):
 def parts(
     logs: Sequence[LogLines], miner: Miner, options: LogOptions, interval: float, now: float, earliest: float | None
 ) -> Iterator[Part]:
-    """Lines dated before `earliest` or well after `now` are counted now. History has no `earliest`."""
+    """Lines without a time, or dated before `earliest` or well after `now`, count now. History has no `earliest`."""
     mined = []
     for lines in logs:
         kept = _kept(lines.messages, options)
@@ -57,12 +63,13 @@ def parts(
             mined.append((lines, slice(None) if kept is None else kept, messages, miner.mine(messages)))
     # Only now are the merges known.
     for lines, kept, messages, numbers in mined:
-        times = np.broadcast_to(np.asarray(now if lines.times is None else lines.times, float), len(lines.messages))
+        times = np.broadcast_to(np.asarray(np.nan if lines.times is None else lines.times, float), len(lines.messages))
+        times = times[kept]
         if earliest is None:
-            # In 1970 they stand alone, and so are left out of the series.
-            times = np.where(times <= now + interval, times, 0.0)[kept]
+            usable, instead = times <= now + interval, UNDATED_BUCKET * interval
         else:
-            times = np.where((times >= earliest) & (times <= now + interval), times, max(now, earliest))[kept]
+            usable, instead = (times >= earliest) & (times <= now + interval), max(now, earliest)
+        times = np.where(usable, times, instead)
         buckets = (times // interval).astype(np.int64)
         patterns, firsts, index = np.unique(numbers, return_index=True, return_inverse=True)
         owners = [miner.template_of(number) for number in patterns.tolist()]
@@ -80,6 +87,8 @@ def parts(
             counts=_tally(buckets, index, ranks),
             troubles=[[templates[i], rank, time] for i, rank, time in _firsts(index, felt, times)],
         )
+        if earliest is not None and not usable.all():
+            part["undated"] = [int(instead // interval), int((~usable).sum())]
         if lines.status is not None:
             classes = np.asarray(lines.status, np.int64)[kept] // 100
             known = (classes >= 1) & (classes <= 5)

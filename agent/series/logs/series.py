@@ -67,7 +67,7 @@ class LogSeries:
         out, self._next, self._now = self._next, LogOutput(), now
         templates, rows = self._templates, Rows()
         troubles = self._settle_merges(out)
-        self._buckets.excuse_backlog(since)
+        self._buckets.excuse_backlog(now, since)
         for number, bucket in self._buckets.close(now - self.options.lateness, since):
             start = number * self.interval
             if not rows.times:

@@ -8,13 +8,11 @@ from typing import Any, Literal
 
 from ....plugins import parse_series, series_key
 from .buckets import Bucket
-from .digest import RANKS, WARNING, quantiles
+from .digest import RANKS, STRAY_LINES, WARNING, quantiles
 
 LINES, LEVEL_LINES, STATUS_SHARE, QUANTILE = "log_lines", "log_level_lines", "log_status_share", "log_quantile"
 MOST_STREAMS = 500
 OVERFLOW = series_key("log", {"overflow": "true"})
-STRAY_LINES = 2.5
-"""A change of one or two lines is never a burst."""
 IDLE_SECONDS = 8 * 86400.0
 """A series whose lines have not come for over a week is retired."""
 SMALLEST_SHARE = 0.01

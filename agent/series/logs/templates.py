@@ -103,8 +103,10 @@ class Templates:
         if worse and alert and name not in self._new and len(self._new) < MOST_OPEN:
             template.new_since, template.last_time = time, time
             self._new.add(name)
-            watched = format_duration(self.clock * self._interval)
-            reason = f'New {LEVELS[rank - 1]} message "{self.described(name)}", not seen in {watched} of log.'
+            # History without times has no span to tell of.
+            span = self.clock * self._interval
+            watched = f"in {format_duration(span)} of log" if span >= max(self.options.warm_up, 1) else "before"
+            reason = f'New {LEVELS[rank - 1]} message "{self.described(name)}", not seen {watched}.'
             severity: Severity = "critical" if rank == len(LEVELS) else "warning"
             out.findings.append(
                 Finding("new_message", key_of(name), time, True, severity, 1, (0, 0), self.clock, reason)
