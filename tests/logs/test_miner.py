@@ -36,6 +36,8 @@ def texts(*messages):
         ('got {"name": "Alice Smith"}', 'got {"name": <*>}'),
         ("sent Authorization: Bearer abcXYZ", "sent Authorization: <*> <*>"),
         ("bad password: hunter and password=ab,cd and token:swordfish", "bad password: <*> and <*> and <*>"),
+        ("ran mysql --password hunter --no-token -v now", "ran mysql --password <*> --no-token -v now"),
+        ("""password "hunter" and secret: 'a swordfish' refused""", "password <*> and secret: <*> <*> refused"),
         ("key sk_live_QwErTyUiOpAsDfGh or deadbeefcafe or xkcdqwrtzpl", "key <*> or <*> or <*>"),
         ("open /home/alice/notes or C:\\Users\\alice", "open <*> or C:<*>"),
         ("GET https://bob:pw@host/a?b=c done", "GET https:<*> done"),

@@ -23,6 +23,10 @@ _NOTABLE = _TROUBLE | frozenset(_CALENDAR.split())
 
 _SECRET = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api[-_]?key|authorization|cookie)"
 _BEFORE_VALUE = re.compile(rf"=>?|Bearer|Basic|\S*{_SECRET}[\"']?[:=]")
+# A secret that only a space parts from its name: in quotes, or after a command-line option.
+_SPACED_SECRET = re.compile(
+    rf"""(?P<name>{_SECRET}:? (?=["'])|(?<!\S)-[\w-]*?{_SECRET} (?!-))(?P<value>(?:"[^"]*|'[^']*|\S)\S*)"""
+)
 _HOST = re.compile(
     r"\.(?:com|net|org|edu|gov|io|dev|app|cloud|info|biz|local|localdomain|internal|lan|corp|example|test|a[rtu]|b[er]"
     r"|c[ahnoz]|d[ek]|e[su]|f[ir]|hk|i[elnrt]|jp|kr|mx|n[loz]|p[lt]|r[ou]|s[eg]|t[rvw]|u[aks]|vn|za)(?![\w=(]|\.\w)"
@@ -58,7 +62,10 @@ def tokens_and_kind(key: str) -> tuple[list[str], str]:
 
 def without_private(tokens: list[str]) -> list[str]:
     """With `ANY` for values that hold no digit: host names, MAC and IPv6 addresses, passwords and random strings."""
-    result, hide, runs = [], False, _has_wordless_run(" ".join(tokens))
+    text = " ".join(tokens)
+    if '"' in text or "'" in text or " -" in text:
+        tokens = _SPACED_SECRET.sub(lambda found: found["name"] + re.sub(r"\S+", ANY, found["value"]), text).split()
+    result, hide, runs = [], False, _has_wordless_run(text)
     for token in tokens:
         private = len(token) > 4 and not (token.isalpha() and token[1:].islower()) and _is_private(token)
         result.append(ANY if private or (hide and is_word(token)) or (runs and _has_wordless_run(token)) else token)
