@@ -37,6 +37,9 @@ def format_duration(seconds: float) -> str:
 
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
+Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+"""Marks a list of which a single item may stand alone."""
+Names = Annotated[list[str], Listed]
 
 
 class Options(BaseModel):

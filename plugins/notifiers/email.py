@@ -7,12 +7,13 @@ import smtplib
 from email.message import EmailMessage
 from email.utils import formataddr, getaddresses, parseaddr
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from .. import Alert, Notifier, PermanentError, RetryableError, SecretStr
 from ..http import Tls
+from ..options import Names
 from ..text import headline, one_line, plain
 
 PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -32,7 +33,7 @@ class Email(Notifier):
     """With `starttls`, nothing is sent to a server that does not offer it."""
     sender: str = Field(validation_alias=AliasChoices("from", "sender"))
     """The sender, as `woodward@example.com` or `Woodward <woodward@example.com>`."""
-    to: list[str] = Field(min_length=1)
+    to: Names = Field(min_length=1)
     """One recipient, or a list."""
     username: str | None = None
     """For logging in to the server."""
@@ -45,11 +46,6 @@ class Email(Notifier):
     def _reached(self) -> dict[str, set[str]]:
         """By alert, the recipients who have it while others do not, so that a retry for one does not go to all."""
         return {}
-
-    @field_validator("to", mode="before")
-    @classmethod
-    def _as_list(cls, to: Any) -> Any:
-        return [to] if isinstance(to, str) else to
 
     @field_validator("to")
     @classmethod

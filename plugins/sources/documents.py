@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from .. import Context, Item, Notice, PermanentError
+from ..options import Names
 from .gathering import Gathering, RecordOptions
 from .numbers import bare_number
-from .selection import Names
 from .times import format_of
 from .vocabulary import (
     IDENTIFIERS,

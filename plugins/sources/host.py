@@ -10,7 +10,8 @@ import psutil
 from pydantic import Field
 
 from .. import Item, Notice, Reading, Source, series_key
-from .selection import Names, Selection, any_match
+from ..options import Names
+from .selection import Selection, any_match
 
 # CPU use is a share of a period, and the kernel counts in hundredths of a second: a shorter period is mostly rounding.
 SHORTEST_CPU_SECONDS = 0.5

@@ -15,10 +15,10 @@ from pydantic import BeforeValidator, Field
 from pydantic_core import from_json
 
 from .. import Checkpoint, Duration, Item, LogLines, PermanentError, RetryableError, Source
+from ..options import Listed, Names
 from .logs.levels import SYSLOG, stated_levels
 from .logs.own import IDENTIFIER, own_lines
 from .logs.parser import without_colour
-from .logs.source import Listed
 from .logs.stamps import numbers
 
 PAGE = 5000
@@ -41,9 +41,9 @@ class Journald(Source):
     local: ClassVar[bool] = True
     finite: ClassVar[bool] = True
 
-    units: Annotated[list[str], Listed] = Field(default=[])
+    units: Names = Field(default=[])
     """Only these units, such as `nginx` or `postgresql@*`. The default is all."""
-    identifiers: Annotated[list[str], Listed] = Field(default=[])
+    identifiers: Names = Field(default=[])
     """Only these syslog identifiers, such as `kernel`."""
     priority: Priority | None = None
     """Only entries at least this important."""
@@ -51,7 +51,7 @@ class Journald(Source):
     """Further filters, as journalctl takes them: `FIELD=value`."""
     directory: Path | None = None
     """Read the journal files in this folder, in place of the machine's own."""
-    fields: Annotated[list[str], Listed] = Field(default=[])
+    fields: Names = Field(default=[])
     """Journal fields that hold numbers whose quantiles are watched."""
     labels: Annotated[list[Literal["unit", "identifier", "host"]], Listed] = Field(default=[])
     """Each value of these gets series of its own."""

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from .. import Options
-
-Names = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
-"""A list, of which a single item may stand alone."""
+from ..options import Names
 
 
 def any_match(patterns: Iterable[str], *texts: str) -> bool:

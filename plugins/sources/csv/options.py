@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from ..selection import Counters, Names
+from ...options import Names
+from ..selection import Counters
 from ..times import TimeOptions
 
 

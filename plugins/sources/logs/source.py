@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, ByteSize, Field, field_validator
+from pydantic import ByteSize, Field, field_validator
 
 from ... import Checkpoint, Item, LogLines, Notice, PermanentError, Source
+from ...options import Listed, Names
 from .files import (
     CHUNK,
     HEAD,
@@ -36,7 +37,6 @@ MOST_FILES = 10_000
 OLD_NANOSECONDS = 3600 * 10**9
 # A writer may finish a line in a rotated file; after this many seconds it will not.
 FINISHED_AFTER = 300.0
-Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 class Logs(Source):
@@ -48,7 +48,7 @@ class Logs(Source):
 
     path: Annotated[list[Path], Listed] = Field(min_length=1)
     """A file, a folder or a glob (`**` goes into folders), or a list of them. Rotated copies are found unasked."""
-    exclude: Annotated[list[str], Listed] = Field(default=[])
+    exclude: Names = Field(default=[])
     """Globs of files to leave out. To leave out lines, see `exclude` in the monitor's `logs` block."""
     format: Literal["auto", "json", "logfmt", "syslog", "access", "dated", "plain"] = "auto"
     """`auto` recognises each line by itself. With any other, all lines that do not fit are reported."""
@@ -59,10 +59,10 @@ class Logs(Source):
     """A `strptime` format, for times that are not read unasked, such as `%d/%m/%Y %H:%M:%S`."""
     keys: dict[Literal["message", "time", "level", "status"], str] = Field(default={})
     """Where JSON or logfmt lines keep these, if not under a usual name. A dot reaches into an object."""
-    fields: Annotated[list[str], Listed] = Field(default=[])
+    fields: Names = Field(default=[])
     """Numbers whose quantiles are watched: keys, groups of `pattern`, or the `name` of `name=12ms` in any line. Access
     logs have `bytes`, and `request_time` for a decimal number that ends the line."""
-    labels: Annotated[list[str], Listed] = Field(default=[])
+    labels: Names = Field(default=[])
     """Keys or groups whose every value gets series of its own. `file` is the file's path before rotation."""
     max_history: ByteSize = Field(default=ByteSize(512 * 2**20), ge=0)
     """How much of what the files hold at first start is learned, newest first, such as `2GB`."""

@@ -9,9 +9,9 @@ from typing import Any, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from ... import Checkpoint, Item, Notice, PermanentError, Source
+from ...options import Names
 from ..gathering import Gathering, RecordOptions
 from ..local_clock import LocalClock
-from ..selection import Names
 from ..times import format_of
 from ..vocabulary import IDENTIFIERS, NAMES, REMARKS, TIME_WORDS, VALUES, is_time_name, spoken, words
 from .position import Position, Rows, place_of
