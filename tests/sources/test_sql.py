@@ -182,3 +182,9 @@ def test_options_are_checked_without_importing_sqlalchemy():
         "from woodward.plugins.sources.sql import Sql; Sql(url='sqlite://', query='x'); import sys; print(*sys.modules)"
     )
     assert "sqlalchemy" not in subprocess.check_output([sys.executable, "-c", check], text=True).split()
+
+
+def test_a_missing_postgresql_driver_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(PermanentError, match=r"woodward\[postgresql\]"):
+        poll(Sql(url=f"postgresql://127.0.0.1:{free_port()}/shop", query="SELECT 1 AS n"))

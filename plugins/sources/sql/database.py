@@ -82,7 +82,8 @@ class Database:
                     connection.execute(sa.select(sa.func.set_config("statement_timeout", limit, True)))
                 yield connection
         except ImportError as error:
-            raise PermanentError(f"the driver for {backend} is not installed: {error}; install it with pip") from None
+            fix = 'run: pip install "woodward[postgresql]"' if error.name == "psycopg" else "install it with pip"
+            raise PermanentError(f"the driver for {backend} is not installed: {error}; {fix}") from None
         except exc.DBAPIError as error:
             cause = " ".join(str(error.orig).partition("\nLINE ")[0].split())
             if time.monotonic() >= deadline:
