@@ -72,7 +72,7 @@ def options_page():
 
 
 def helps(command, parent=None):
-    context = click.Context(command, parent, command.name, terminal_width=110, max_content_width=110)
+    context = click.Context(command, parent, command.name, **command.context_settings | {"terminal_width": 100})
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
     for inner in getattr(command, "commands", {}).values():
         yield from helps(inner, context)

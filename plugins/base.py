@@ -75,6 +75,11 @@ class Plugin(Options, metaclass=OrdinaryClass):
     def context(self) -> Context:
         return Context()
 
+    @property
+    def io_timeout(self) -> float:
+        """Seconds to allow a call that blocks: what is left of this poll or delivery."""
+        return min(self.context.time_left, self.timeout)
+
     def close(self) -> None:
         """Release connections and files. Called on shutdown and when a reload replaces this plugin."""
 

@@ -141,7 +141,7 @@ class Http(Plugin):
             url = url.copy_with(path=f"{base.rstrip('/')}/{path.lstrip('/')}")
         if params:
             url = url.copy_merge_params(params)
-        server, seconds = url.netloc.decode(), min(self.context.time_left, self.timeout)
+        server, seconds = url.netloc.decode(), self.io_timeout
         deadline, body = time.monotonic() + seconds, bytearray()
         try:
             with self.client.stream(method, url, timeout=seconds, **options) as response:

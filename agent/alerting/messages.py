@@ -23,7 +23,8 @@ _ENDINGS = {
     "superseded": "Closed",
     "retired": "Closed",
 }
-_STATES = {"absence": "has stopped", "silence": "has gone silent", "creep": "has crept away from its old level"}
+# Their series' keys would mean little to a reader.
+_IN_WORDS = TROUBLE, "new_message", "silence"
 
 
 def alert_row(
@@ -91,10 +92,12 @@ def test_alerts(config: Config) -> list[Alert]:
 
 def headline(incident: Incident) -> str:
     series = one_line(incident.series, LONGEST_NAME)
-    if incident.kind in (TROUBLE, "new_message", "silence") or (incident.value is None and incident.kind != "absence"):
+    if incident.kind in _IN_WORDS:
         return incident.reasons[0]
-    if incident.kind in _STATES or incident.value is None:
-        return f"{series} {_STATES[incident.kind]}"
+    if incident.kind == "creep":
+        return f"{series} has crept away from its old level"
+    if incident.value is None:
+        return f"{series} has stopped"
     if incident.blame:
         series = f"{one_line(max(incident.blame, key=incident.blame.__getitem__), LONGEST_NAME)} in {series}"
     if incident.kind == "limit":
@@ -126,7 +129,8 @@ def _title(kind: str, monitor: str, incidents: list[Incident]) -> str:
         final = {incident.series: incident.resolution for incident in sorted(incidents, key=lambda i: i.opened_at)}
         endings = {_ENDINGS[resolution or "recovered"] for resolution in final.values()}
         ending = endings.pop() if len(endings) == 1 else "Closed"
-        return f"{ending}: {where}: {first.series if len(series) == 1 else counted(len(series), 'series')}"
+        subject = first.reasons[0] if first.kind in _IN_WORDS else first.series
+        return f"{ending}: {where}: {subject if len(series) == 1 else counted(len(series), 'series')}"
     prefix = {"reminder": "Still firing: ", "updated": "Update: "}.get(kind, "")
     return f"{prefix}{where}: {f'{len(series):,} series, worst: ' if len(series) > 1 else ''}{headline(first)}"
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StringConstraints, model_validator
 
 from ...plugins import Options
+from ...plugins.options import Listed, Names
 from ..matching import Match
-from .values import Address, Cron, DurationOrNever, Names, Period, address
+from .values import Address, Cron, DurationOrNever, Period, address
 from .watch import Watch
 
 SHORTEST_TOKEN = 16
@@ -113,7 +114,7 @@ class File(Options):
 
     store: SecretStr = SecretStr("sqlite:///state/woodward.db")
     """`sqlite:///path` or `postgresql://user:password@host/database`. Default: `sqlite:///state/woodward.db`."""
-    plugin_dirs: Annotated[list[Path], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = Field(default=[])
+    plugin_dirs: Annotated[list[Path], Listed] = Field(default=[])
     """Folders in which every `*.py` is searched for plugins."""
     web: Web | None = None
     """Serve the page, the API, `/metrics`, `/healthz` and `/readyz`. Without it no socket is opened."""

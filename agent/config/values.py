@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator
 
 from ...plugins import Duration
 from ...plugins.options import parse_duration
@@ -87,10 +87,6 @@ def _holiday(day: str) -> None:
         raise ValueError("not a date; write 2027-04-02, or 12-25 for every year") from None
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 Rate = Annotated[str, _checked_by(per_second)]
 Change = Annotated[str, _checked_by(amount)]
 Zone = Annotated[str, _checked_by(_zone)]
@@ -99,4 +95,3 @@ Holiday = Annotated[str, _checked_by(_holiday)]
 Address = Annotated[str, _checked_by(address)]
 Period = Annotated[Duration, Field(gt=0)]
 DurationOrNever = Annotated[float | Literal["never"], PlainValidator(_duration_or_never)]
-Names = Annotated[list[str], BeforeValidator(_listed)]

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ...plugins import Duration, Options
+from ...plugins.options import Names
 from ..detection.settings import Policy, Settings
 from ..matching import Match, matches
 from ..series.logs.options import LogOptions
-from .values import Change, Cron, DurationOrNever, Holiday, Names, Period, Rate, Zone, amount, per_second, seconds_of
+from .values import Change, Cron, DurationOrNever, Holiday, Period, Rate, Zone, amount, per_second, seconds_of
 
 JOINT = "joint"
 

@@ -125,6 +125,8 @@ def _shards_to_seed(desk: Desk, monitor: str) -> list[Row]:
 
 def _find(desk: Desk, monitor: str | None, version: int | None, number: int | None) -> list[tuple[Row, Row]]:
     monitor = desk.config.monitor(monitor)
+    if number is not None and number >= (count := desk.config.monitors[monitor].shards):
+        raise NotFoundError(f"{monitor} has no shard {number}; its shards are numbered from 0 to {count - 1}")
     found = [
         (shard, manifest)
         for shard in desk.shards(monitor, every_site=False)

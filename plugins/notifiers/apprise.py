@@ -32,7 +32,7 @@ class Apprise(Notifier):
     def send(self, alert: Alert) -> None:
         client = _client(self.url)
         service = client[0]
-        seconds = max(min(self.context.time_left, self.timeout), 0.001)
+        seconds = max(self.io_timeout, 0.001)
         service.socket_connect_timeout = service.socket_read_timeout = seconds
         if service.overflow_mode == "upstream":  # the default, under which the service refuses a long message
             service.overflow_mode = type(service.overflow_mode)("truncate")

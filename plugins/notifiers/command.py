@@ -36,5 +36,5 @@ class Command(Notifier):
         env = dict(os.environ)
         env |= {f"WOODWARD_{name.upper()}": one_line(getattr(alert, name) or "", 2000) for name in _FIELDS}
         env |= {name: value.get_secret_value() for name, value in self.env.items()}
-        seconds, folder = min(self.context.time_left, self.timeout), self.context.folder
+        seconds, folder = self.io_timeout, self.context.folder
         run(self.command, stdin=json_line(alert), env=env, cwd=folder, seconds=seconds, most_bytes=MOST_OUTPUT_BYTES)

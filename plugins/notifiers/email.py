@@ -112,7 +112,7 @@ class Email(Notifier):
             return refused
 
     def _seconds(self) -> float:
-        return max(min(self.context.time_left, self.timeout), 0.001)
+        return max(self.io_timeout, 0.001)
 
     def _message(self, alert: Alert) -> EmailMessage:
         message, thread = EmailMessage(), self._message_id(f"group {alert.group_key}")

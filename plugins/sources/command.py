@@ -49,7 +49,7 @@ class Command(JsonOptions, MetricOptions, Source):
 
     def poll(self, cursor: Any) -> Iterable[Item]:
         env = {**os.environ, **{name: value.get_secret_value() for name, value in self.env.items()}}
-        seconds = min(self.context.time_left, self.timeout)
+        seconds = self.io_timeout
         output = run(self.command, env=env, cwd=self.cwd, seconds=seconds, most_bytes=self.max_output_bytes)
         text = output.decode("utf-8-sig", "replace")
         if not text.strip():

@@ -62,22 +62,18 @@ class Sql(RecordOptions, Source):
         database = Database(self.url.get_secret_value(), self.context.folder, self.query, self.parameters)
         clock = LocalClock(self.context.timezone)
         if not self.cursor_column:
-            yield from self._readings(*database.everything(self._seconds), clock)
+            yield from self._readings(*database.everything(self.io_timeout), clock)
             if cursor is not None:  # left from an earlier config; with it, only a checkpoint commits
                 yield Checkpoint(None)
             return
         position, again, more = Position.of(cursor, self.cursor_column, self.start), True, True
         while more:
-            names, rows, more = database.page(position.column, position.value, again, self.page_size, self._seconds)
+            names, rows, more = database.page(position.column, position.value, again, self.page_size, self.io_timeout)
             if rows:
                 place = place_of(position.column, names, "cursor_column")
                 yield from self._readings(names, position.unread(rows, place), clock)
                 position, again = position.after(rows, place), False
                 yield Checkpoint(position.cursor())
-
-    @property
-    def _seconds(self) -> float:
-        return min(self.context.time_left, self.timeout)
 
     def _readings(self, names: list[str], rows: Rows, clock: LocalClock) -> Iterator[Item]:
         if not rows:
