@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from ..forests import bank as forests
 from ..forests.packing import pack, unpack
 from . import saving
-from .layout import ANCHORED, SERIES, SHAPE
+from .layout import SERIES, SHAPE, SHINGLE
 from .single import advance
-from .views import SHINGLE
 
 BLOCK = 256  # 12 MB saved: few calls for a poll, and little memory for a snapshot
 # The shape view's forest is small, for its scores are only ranked by a table, and it has half of the memory.
-TREES, SAMPLE_SIZE = 6, 32
+TREES, SAMPLE_SIZE = 5, 24
 DECAY = 1 / 2000
 
 
@@ -41,7 +40,7 @@ class Block:
         _bytes(self.series)[place] = 0
         series = self.series[place]
         series["used"], series["seed"], series["retrain_at"] = True, seed, -np.inf
-        series["anchored"], series["one_sided"] = ANCHORED, 1 << SHAPE
+        series["one_sided"] = 1 << SHAPE
         series["score"] = series["expected"] = np.nan
         forests.reset(self.bank, place, seed)
 
@@ -49,14 +48,14 @@ class Block:
         """Judge some of the rows, and return how many. `values` are all the values given, by row."""
         return advance(self.series, self.bank, work, rows, results, first)
 
-    def forget(self, place: int, start: float, end: float) -> None:
-        forests.forget(self.bank, place, start, end)
+    def settle(self, work: NDArray[Any]) -> None:
+        """Act on the verdicts among the notes. These forests learn nothing during an incident, so they need not."""
 
-    def accept_readings(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def accept_readings(self, times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The levels of readings that the operator has accepted."""
         return values
 
-    def take_forests(self, place: int, other: Self, other_place: int) -> None:
+    def take_forests(self, place: int, other: "Block", other_place: int) -> None:
         for mine, theirs in zip(self.bank, other.bank, strict=True):
             mine[place] = theirs[other_place]
 

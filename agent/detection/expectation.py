@@ -20,6 +20,9 @@ def expect(series: Record, work: Record, heard: int, anomalous: bool) -> None:
             if excludes > outside or (excludes == outside and high - low < best):
                 best, outside, work.basis, work.low, work.high = high - low, excludes, view, low, high
                 work.centre = (work.bases[view, 0] + work.bases[view, 1]) / 2 + table.centre
+    if series.joint:
+        work.centre = 0.0
+        return
     lowest = tables[LEVEL].values[0]
     if work.low < lowest <= work.centre and series.model.slope >= 0:
         work.low = lowest  # a count is not expected to be negative

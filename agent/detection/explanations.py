@@ -17,9 +17,12 @@ FINDINGS = (
     "it is unusual for the time of week",
     "it changed suddenly",
     "it moved far more than it has lately",
-    "it has stayed away from its recent level",
-    "its moving average is unusual",
     "its last few readings have an unusual shape",
+    "it has stayed at an unusual level",
+    "it has stayed away from its seasonal pattern",
+    "its moving average is unusual",
+    "on average it is off its weekly pattern",
+    "it jumps about more, or less, than usual",
 )
 _BASES = ("", " at this time of day", " at this time of week", " after the readings before it")
 _SPECIAL_DAYS = {HOLIDAYS: "a holiday", MONTH_ENDS: "a month-end"}
@@ -32,6 +35,7 @@ _RESOLUTIONS: dict[int, Any] = {
 _VERDICTS: dict[int, tuple[Any, str]] = {
     notes.SAFE: ("safe", "learned {what}: up to {bound} cannot hide a repeat"),
     notes.MILD: ("safe", "learned {what}: none was beyond the tails of this series"),
+    notes.BURST: ("safe", "learned {what}: this series comes in bursts, and larger ones are still left out"),
     notes.DENSE: ("unsafe", "left out {what}: a cluster of more than {bound} would hide a repeat"),
     notes.ADDS_UP: ("unsafe", "left out {what}: with earlier ones like them, more than {bound} would hide a repeat"),
     notes.FAILS_REPLAY: ("unsafe", "left out {what}: a model that had learned them missed a repeat in the replay"),

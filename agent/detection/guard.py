@@ -6,18 +6,30 @@ They have been learned by the shadow tables only. A verdict either makes the sha
 import math
 
 from . import notes, routines, seasons, tables, trend
-from .layout import ALL_VIEWS, CLUSTERS, DAILY, DAY, LEVEL, VIEWS, WEEKLY, WINDOW, Record, part
-from .thresholds import calibrate, weigh
+from .evidence import weigh
+from .layout import ALL_VIEWS, CLUSTERS, DAILY, DAY, LEVEL, OFFSET, RUN, WEEK, WEEKLY, Record, part
+from .thresholds import calibrate
 
 # The paper's bound for a dense cluster is asymptotic. At these sample sizes one that is 2 to 3 times smaller masks.
-BOUND_SHARE = 0.4
-REPLAY_SCORE = 1.5  # a repeat must still score this on the candidate, for its readings will vary
-MASKED_HOLD = 1.5  # and the same for the level of an old cluster
-ECHO = 8  # an incident longer than this has bent the local views
-OWN_SAMPLE = 256  # readings at a new level that are enough to forget the old one
+BOUND_SHARE = 0.5
+FIRM_READINGS = 48  # so many that hold an incident firmly are a cluster, however wide the fences
+FEW_VALUES = 16  # a table with fewer knows too little of its tail to call a short incident foreign
+GROSS = 2.0  # an incident that scored this must still be caught by a candidate that learned it
+GROSS_READINGS = 4  # as must one with so many foreign readings
+CLUMP = 4  # from this many foreign readings on, the candidate must also hold a long repeat open
+CLUMP_HOLD = 1.75  # and this firmly
+MASKED_HOLD = 1.5  # how firmly the level of an old cluster must hold an incident open
+# An incident is a bursty series' own tail if one this much larger was left out in the last week, and it is within
+# the bound; or within several bounds, if several were left out.
+LARGER = 1.26
+NOISE_SPREADS = 2.0  # and by more than noise
+BURSTS = 2
+BURST_BOUNDS = 5.0
+ECHO = 8  # an incident longer than this has bent the window's views
+KNOWN_LEVEL = 256  # readings at an accepted level after which the tables need no help with it
 ACCEPT_READINGS = 14
 ACCEPT_TIME = 3 * DAY  # outlasts a weekend
-MEMORY_READINGS = 4096
+MEMORY_READINGS = 16384
 MEMORY_RANGE = (28 * DAY, 730 * DAY)
 EARLIEST = -(2**31)
 
@@ -41,48 +53,68 @@ def accept_after(series: Record) -> float:
 
 @part
 def dense_bound(model: Record) -> float:
-    """Pelletier 2024, section 6.3: a cluster of more than n^(tau/2) hides its own kind."""
-    return max(math.floor(BOUND_SHARE * model.tables[LEVEL].total ** (model.tau / 2)), 1.0)
+    """Pelletier 2024, section 6.3: a cluster of more than n^(tau/2) hides its own kind. n^tau is e^threshold."""
+    return float(max(math.floor(BOUND_SHARE * math.exp((model.tables[LEVEL].isolated + 1) / 2)), 1))
 
 
 @part
 def scattered_bound(model: Record) -> float:
     """The same section: n^nu scattered points are harmless while 3 nu < tau."""
-    return float(math.floor(model.tables[LEVEL].total ** (model.tau / 3)))
+    return float(math.floor(math.exp((model.tables[LEVEL].isolated + 1) / 3)))
 
 
 @part
-def _holds(level: Record, x: float) -> bool:
-    return level.hold > MASKED_HOLD * (tables.height(level, x, 0.0) - 1)
+def _masks(model: Record, candidate: Record, x: float, firmness: float) -> bool:
+    """Whether the model would hold an incident at this level firmly open, and a candidate's level table would not."""
+    level = model.tables[LEVEL]
+    held = level.hold > firmness * tables.depth(level, x, 0.0)
+    return held and candidate.hold <= firmness * tables.depth(candidate, x, 0.0)
 
 
 @part
 def masks_a_cluster(model: Record, candidate: Record) -> bool:
-    """Whether a candidate's level table misses a cluster that was left out, and that the model still catches."""
     for index in range(CLUSTERS):
         cluster = model.clusters[index]
-        x = cluster.typical + 0.0
-        if cluster.readings and cluster.left_out and _holds(model.tables[LEVEL], x) and not _holds(candidate, x):
+        if cluster.readings and cluster.left_out and _masks(model, candidate, cluster.typical + 0.0, MASKED_HOLD):
             return True
     return False
 
 
 @part
-def _danger(series: Record, work: Record) -> tuple[int, float]:
+def _is_burst(series: Record, work: Record, cluster: Record) -> bool:
+    bursts, larger, spread = 0, 0, series.model.tables[LEVEL].spread
+    for index in range(CLUSTERS):
+        other = series.model.clusters[index]
+        if other.readings and other.left_out and other.end > work.local - WEEK:
+            bursts += 1
+            ratio = (other.typical - other.normal) / (cluster.typical - cluster.normal)
+            larger += ratio > LARGER and abs(other.typical - cluster.typical) > NOISE_SPREADS * spread
+    return larger > 0 and series.incident.far <= dense_bound(series.model) * (BURST_BOUNDS if bursts >= BURSTS else 1)
+
+
+@part
+def _danger(series: Record, work: Record, cluster: Record) -> tuple[int, float]:
     """Why the quarantine must be left out, or may be learned; and the bound that says so."""
     incident, model = series.incident, series.model
+    table, dense = model.tables[incident.far_view], dense_bound(model)
+    if incident.firm > FIRM_READINGS:
+        incident.far = max(incident.far, incident.firm)
     if incident.far == 0:
         return notes.MILD, 0.0
-    if incident.far > dense_bound(model):
-        return notes.DENSE, dense_bound(model)
-    table = model.tables[incident.far_view]
+    if _is_burst(series, work, cluster):
+        return notes.BURST, 0.0
+    if incident.far > dense:
+        return notes.DENSE, dense
+    if table.size < FEW_VALUES:
+        return notes.SAFE, dense
     strays = tables.beyond(table, incident.far_side, table.fence[incident.far_side] + 0.0)
     if strays > 0 and strays + incident.far > scattered_bound(model):
         return notes.ADDS_UP, scattered_bound(model)
-    repeat = weigh(series, work, series.shadow, incident.peak_views, ALL_VIEWS)
-    if repeat < REPLAY_SCORE <= incident.peak / 2 or masks_a_cluster(model, series.shadow[LEVEL]):
-        return notes.FAILS_REPLAY, 0.0
-    return notes.SAFE, dense_bound(model)
+    gross = incident.peak >= GROSS or incident.far >= GROSS_READINGS
+    missed = gross and weigh(series, work, series.shadow, incident.peak_views, ALL_VIEWS) < 1
+    if incident.far + strays >= CLUMP:
+        missed |= _masks(model, series.shadow[LEVEL], cluster.typical + 0.0, CLUMP_HOLD)
+    return (notes.FAILS_REPLAY, 0.0) if missed or masks_a_cluster(model, series.shadow[LEVEL]) else (notes.SAFE, dense)
 
 
 @part
@@ -111,8 +143,8 @@ def judge_quarantine(series: Record, work: Record) -> None:
     """The incident is over: learn it, leave it out, or make it a routine."""
     incident, model = series.incident, series.model
     calibrate(series, work, series.shadow)
-    verdict, bound = _danger(series, work)
     cluster = _remember(series, work)
+    verdict, bound = _danger(series, work, cluster)
     period = routines.period_of(series, work, cluster)
     if incident.accepted:
         verdict = notes.TRUSTED
@@ -125,6 +157,11 @@ def judge_quarantine(series: Record, work: Record) -> None:
         tables.copy_all(series.shadow, model.tables)
     elif incident.held > ECHO:
         series.window.size = 0
+    if cluster.left_out:
+        series.window.pending = 0
+    if incident.far:
+        series.window.offset = 0
+        series.window.residuals.fill(0)
     if verdict == notes.MILD or verdict == notes.TRUSTED:
         seasons.mark(model, cluster.start, cluster.end, seasons.LEARNED)
     notes.note(series, work, verdict, notes.ANOMALY).bound = bound
@@ -140,6 +177,7 @@ def _adopt_routine(series: Record, cluster: Record, period: float) -> None:
             earlier.readings = 0
     seasons.mark(model, cluster.start, cluster.end, seasons.LEARNED)
     cluster.period, cluster.until = period, cluster.end + routines.UNUSED_PERIODS * period
+    trend.restart(model)
     # The rings now expect it. What it did to the seasonal tables until now would hide it at any other time.
     for view in range(DAILY if period == DAY else WEEKLY, WEEKLY + 1):
         table, before = series.shadow[view], model.tables[view]
@@ -155,20 +193,15 @@ def adopt_new_normal(series: Record, work: Record) -> None:
     """Make the shadow the model. The seasons from before the shift would keep it anomalous for weeks, so they go."""
     incident, model = series.incident, series.model
     tables.copy_all(series.shadow, model.tables)
-    if incident.readings >= OWN_SAMPLE:
-        for view in range(VIEWS):
-            onset = incident.start + WINDOW * series.rhythm.interval
-            tables.unlearn(model.tables[view], EARLIEST, int(onset - model.birth))
-        work.forget[0], work.forget[1] = -1e300, incident.start
-    if not series.joint:
-        tables.clear(model.tables[DAILY])
-        tables.clear(model.tables[WEEKLY])
+    for view in (DAILY, WEEKLY, RUN, OFFSET):
+        tables.clear(model.tables[view])
     seasons.mark(model, incident.local_start - MEMORY_RANGE[1], incident.local_start, seasons.LEFT_OUT)
     seasons.mark(model, incident.local_start + series.rhythm.interval, work.local, seasons.LEARNED)
+    series.window.pending = 0
     trend.restart(model)
     for index in range(CLUSTERS):
         model.clusters[index].left_out = False
-    if incident.accepted and incident.readings < OWN_SAMPLE:
+    if incident.accepted and incident.readings < KNOWN_LEVEL:
         trust(series, _remember(series, work), work.local)
     model.repeats = max(model.repeats, model.learned * work.stuck)
     series.window.flat_rarity, series.calibrate_in = 1.0, 0

@@ -3,21 +3,40 @@
 import math
 
 from . import guard, notes, tables
+from .evidence import between_modes, weigh
 from .expectation import expect, size, wanted
-from .layout import ALL_VIEWS, HOUR, JUDGE_ONLY, LEVEL, SLOW, TRUST, VIEWS, WINDOW, Record, part
-from .thresholds import speaks, weigh
+from .layout import (
+    ALL_VIEWS,
+    ANCHORED,
+    CHANGE,
+    DAILY,
+    HOUR,
+    JUDGE_ONLY,
+    LAGGING,
+    LEVEL,
+    TRUST,
+    VIEWS,
+    WINDOW,
+    Record,
+    part,
+)
+from .thresholds import speaks
+from .window import against
 
-QUIET_SCALE = 3 * HOUR  # the quiet readings that end an incident are the square root of this over the interval
+QUIET_SCALE = 2 * HOUR  # the quiet readings that end an incident are the square root of this over the interval
 MOST_QUIET = 12
+SLOPE_DOUBT = 0.1  # share by which a trend may have changed under an incident
 SETTLED = 16  # readings for which the shadow must have been calm before it can report a further anomaly
-FURTHER_SCORE = 1.5
+FURTHER_SCORE = 2.0
+FURTHER_MARGIN = 0.4  # of the expected range and the incident's own, by which it must go beyond the incident
+FAR = 0.24  # of the usual range, beyond its edge: with the fence, what the guard counts. 3.8 deviations of a Gaussian
+FIRM = 2.0  # times the strength that holds an incident open
 WARN_AT = 0.75  # of `accept_after`
 LARGE = 1.8  # half-widths of the expected range; about 5 deviations of a Gaussian
 HUGE = 10.0
 LASTING_READINGS = 3
 LASTING_TIME = HOUR / 4
-WARINESS = 1.0  # added to the threshold when an incident ends: its aftershocks are not news
-WARY_READINGS = 24.0
+WARINESS = 1.4  # added to the threshold when an incident ends: its aftershocks are not news
 MOST_WARY = 2.0
 
 
@@ -32,8 +51,11 @@ def begin(series: Record, work: Record) -> None:
     incident.open, incident.announced, incident.accepted, incident.warned = True, False, False, False
     incident.start = incident.accept_from = incident.end = work.time
     incident.local_start, incident.wanted_since = work.local, math.nan
-    incident.readings = incident.held = incident.quiet = incident.settled = incident.far = incident.large = 0
+    incident.readings = incident.held = incident.quiet = incident.settled = incident.far = incident.firm = (
+        incident.far_view
+    ) = incident.far_side = incident.large = 0
     incident.low, incident.high, incident.total, incident.anomalous, incident.peak = math.inf, -math.inf, 0, 0, 0
+    incident.anchor = work.bases[CHANGE, 0]
     tables.copy_all(series.model.tables, series.shadow)
 
 
@@ -41,28 +63,41 @@ def begin(series: Record, work: Record) -> None:
 def reassess(series: Record, work: Record) -> bool:
     """Judge a reading of an open incident by the model from before it, and say whether it is still anomalous."""
     incident, model = series.incident, series.model
-    shadow_score = weigh(series, work, series.shadow, work.views, ALL_VIEWS) if work.guard else 0.0
-    heard = series.anchored if incident.readings >= guard.ECHO else ALL_VIEWS & ~(1 << SLOW)
-    level = work.views[LEVEL]
-    if model.slope != 0 and speaks(model.tables[LEVEL], level):
-        # A trend goes on under an incident, and takes healthy readings out of the old range.
-        detrended, centre = level - model.slope * (work.time - incident.start), model.tables[LEVEL].centre
-        work.views[LEVEL] = min(max(centre + 0.0, min(level, detrended)), max(level, detrended))
-    work.score = max(weigh(series, work, model.tables, work.views, heard), 1.0 * work.stuck)
-    work.views[LEVEL] = level
+    news = weigh(series, work, series.shadow, work.views, ALL_VIEWS & ~LAGGING) if work.guard else 0.0
+    heard, change = ANCHORED if incident.readings >= guard.ECHO else ANCHORED | ALL_VIEWS & ~LAGGING, work.views[CHANGE]
+    on_trend = model.slope != 0 and heard == ANCHORED and not speaks(model.tables[DAILY], work.views[DAILY])
+    if on_trend and not math.isnan(incident.anchor):
+        # With no level and no season to go by, compare with where the trend would have led.
+        rise = model.slope * (work.time - incident.start)
+        heard, doubt = heard | 1 << CHANGE, SLOPE_DOUBT * abs(rise)
+        against(work, CHANGE, incident.anchor + rise - doubt, incident.anchor + rise + doubt)
+    work.score = max(weigh(series, work, model.tables, work.views, heard), work.given)
+    work.hold = max(work.hold, work.strengths[CHANGE] * on_trend)
     anomalous = work.score >= 1 or work.hold >= 1
     expect(series, work, heard, anomalous)
-    further = shadow_score >= FURTHER_SCORE and incident.settled >= SETTLED and work.score >= 1
-    incident.settled = 0 if shadow_score >= 1 else incident.settled + 1
-    if further and not incident.low <= work.x <= incident.high and wanted(series, work.x, work.centre):
-        if incident.announced:
-            notes.note(series, work, notes.SUPERSEDED, notes.ANOMALY)
-            incident.wanted_since = work.time - series.settings.min_duration
-        incident.announced = incident.accepted = incident.warned = False
-        incident.accept_from = work.time
+    if news >= FURTHER_SCORE and incident.settled >= SETTLED and work.score >= 1:
+        _supersede(series, work)
+    incident.settled = 0 if news >= 1 else incident.settled + 1
     if anomalous:
         work.score = max(work.score, 1.0)
+        _measure(series, work)
+    work.views[CHANGE] = change
     return anomalous
+
+
+@part
+def _supersede(series: Record, work: Record) -> None:
+    """Announce afresh, if the reading goes well beyond the incident or to the other side. The quarantine goes on."""
+    incident = series.incident
+    margin = FURTHER_MARGIN * (work.high - work.low + incident.high - incident.low)
+    known = min(incident.low - margin, work.centre) <= work.x <= max(incident.high + margin, work.centre)
+    if known or not wanted(series, work.x, work.centre):
+        return
+    if incident.announced:
+        notes.note(series, work, notes.SUPERSEDED, notes.ANOMALY)
+        incident.wanted_since = work.time - series.settings.min_duration
+    incident.announced = incident.accepted = incident.warned = False
+    incident.accept_from = work.time
 
 
 @part
@@ -76,11 +111,12 @@ def proceed(series: Record, work: Record, anomalous: bool) -> None:
         incident.wanted_since = math.nan
         return
     incident.quiet, incident.held, incident.end = 0, incident.readings, work.time
-    _measure(series, work)
+    if incident.readings == 1:
+        _measure(series, work)
     if incident.accepted or not wanted(series, work.x, work.centre):
         incident.wanted_since = math.nan
         return
-    if math.isnan(incident.wanted_since) and work.score > 1 - 1e-9:
+    if math.isnan(incident.wanted_since):
         incident.wanted_since = work.time
     severity = _severity(series, work)
     if not incident.announced and work.time - incident.wanted_since >= series.settings.min_duration:
@@ -95,23 +131,32 @@ def proceed(series: Record, work: Record, anomalous: bool) -> None:
 def _measure(series: Record, work: Record) -> None:
     incident = series.incident
     incident.low, incident.high = min(incident.low, work.x), max(incident.high, work.x)
-    incident.total += work.x
-    incident.anomalous += 1
+    weight = min(work.hold, HUGE) ** 2 + 0.01  # a normal reading that echoes in some view is not typical of it
+    incident.total += weight * work.x
+    incident.anomalous += weight
     if work.score > incident.peak:
         incident.peak = work.score
         for view in range(VIEWS):
             incident.peak_views[view] = work.views[view]
-    far = work.stuck
+    incident.firm += work.hold >= FIRM
+    counted = ANCHORED | int(series.model.slope != 0) << CHANGE
     for view in range(VIEWS):
-        table, value = series.model.tables[view], work.views[view]
-        if series.anchored >> view & 1 and work.strengths[view] > 0 and not far:
-            side = int(value > table.centre)
-            outside = value > table.fence[1] if side else value < table.fence[0]
-            # A value in a gap is inside the fences, and as isolated as any.
-            far = outside or (tables.beyond(table, side, value) > 0.05 * table.total and work.strengths[view] > 1)
-            if far:
-                incident.far_view, incident.far_side = view, side
-    incident.far += far
+        if counted >> view & 1 and work.strengths[view] > 0 and _is_far(series.model.tables[view], work, view):
+            incident.far_view, incident.far_side = view, work.views[view] > series.model.tables[view].centre
+            incident.far += 1
+            return
+    incident.far += work.given >= 1
+
+
+@part
+def _is_far(table: Record, work: Record, view: int) -> bool:
+    """Whether a reading is foreign to the series. Leaving out any that its tail could hold would starve the tail."""
+    value = work.views[view]
+    side = int(value > table.centre)
+    if view == LEVEL and work.strengths[view] > 1 and between_modes(table, tables.beyond(table, side, value)):
+        return True
+    sign, margin = 2 * side - 1, FAR * (table.usual[1] - table.usual[0])
+    return sign * (value - table.fence[side]) > 0 and sign * (value - table.usual[side]) > margin
 
 
 @part
@@ -141,9 +186,8 @@ def conclude(series: Record, work: Record) -> None:
     if work.use == JUDGE_ONLY or at_zero:
         incident.accept_from, incident.warned = work.time, False
     allowed, lasted = guard.accept_after(series), work.time - incident.accept_from
-    if incident.quiet == 0 and (
-        incident.readings >= WINDOW if incident.accepted else incident.warned and lasted >= allowed
-    ):
+    due = incident.readings >= WINDOW if incident.accepted else incident.warned and lasted >= allowed
+    if due and incident.quiet == 0:
         become_normal(series, work)
     elif lasted >= min(WARN_AT * allowed, allowed - series.rhythm.interval) and not incident.warned and lasted > 0:
         incident.warned = True

@@ -3,14 +3,17 @@
 import math
 
 from . import incidents, notes, retraining, routines, seasons, tables, trend, watches
+from .evidence import weigh
 from .expectation import expect
 from .layout import (
     ALL_VIEWS,
     DAILY,
     DAY,
+    DELAY,
     JUDGE_ONLY,
     LEVEL,
     ORDINARY,
+    PLATEAU,
     RECENT,
     VIEWS,
     WEEKLY,
@@ -19,9 +22,11 @@ from .layout import (
     record,
 )
 from .rhythm import keep_time
-from .thresholds import calibrate, can_judge, weigh
+from .thresholds import calibrate, can_judge
 
 CALIBRATE_EVERY = 64  # readings, or a sixteenth of the sample if that is fewer
+WARY_READINGS = 20.0  # in which wariness fades by e, at five minutes;
+WARY_POWER = 0.25  # a few more at shorter intervals
 CROWD_CHANGE = 1.2  # a factor in the number of series that calls for new thresholds at once
 ORDINARY_HOLD = 0.6  # a reading that is this far from holding an incident open is learned in spite of it
 
@@ -36,6 +41,9 @@ def take(series: Record, work: Record, row: Record) -> float:
     work.crowd, work.day_kind, work.use = row.crowd, row.day_kind, row.use
     work.score = work.low = work.high = work.centre = math.nan
     work.forget[0], work.forget[1], work.learned, work.hold = math.inf, -math.inf, False, 0.0
+    work.stuck, work.given, work.novelty, work.blur = False, 0.0, 1.0, 0.0
+    for view in range(VIEWS):
+        work.views[view] = work.bases[view, 0] = work.bases[view, 1] = math.nan
     return keep_time(series, work)
 
 
@@ -62,12 +70,12 @@ def judge(series: Record, work: Record) -> None:
     if incident.open:
         anomalous = incidents.reassess(series, work)
     elif can_judge(series):
-        series.wariness *= 1 - 1 / incidents.WARY_READINGS
+        series.wariness *= 1 - min((series.rhythm.interval / 300) ** WARY_POWER / WARY_READINGS, 0.9)
         work.score = weigh(series, work, series.model.tables, work.views, ALL_VIEWS) / (1 + series.wariness)
-        work.score = max(work.score, 1.0 * work.stuck)
+        work.score = max(work.score, work.given)
         anomalous = work.score >= 1
         expect(series, work, ALL_VIEWS, anomalous)
-    if anomalous or work.hold >= 1:
+    if not incident.open and (anomalous or work.hold >= 1):
         routine = routines.excuse(series, work)
     if routine != 0:
         anomalous, work.score = False, min(work.score, 0.99)
@@ -99,12 +107,25 @@ def _keep_calibrated(series: Record, work: Record) -> None:
 
 
 @part
+def _delay(window: Record, work: Record) -> None:
+    """Swap the lagging views for older ones. A mean moves a step at a time, and would hide behind its last step."""
+    waiting = window.delayed[window.pending % DELAY]
+    for view in range(PLATEAU, VIEWS):
+        older, waiting[view - PLATEAU] = waiting[view - PLATEAU], work.views[view]
+        work.views[view] = older if window.pending >= DELAY else math.nan
+    window.pending += 1
+
+
+@part
 def _learn(series: Record, work: Record, anomalous: bool, routine: float) -> None:
     model, quarantined = series.model, series.incident.open and work.guard
     if not series.joint:
         seasons.remember(model, work, seasons.LEFT_OUT if anomalous and work.guard else seasons.LEARNED)
     if work.day_kind != ORDINARY:
         return
+    ordinary = not anomalous and work.hold < ORDINARY_HOLD
+    if series.joint:
+        _delay(series.window, work)
     for view in range(VIEWS):
         # Until the rings expect a routine, it would teach the seasonal views to overlook it at any time.
         seasonal = view == WEEKLY or (view == DAILY and routine == DAY)
@@ -112,7 +133,7 @@ def _learn(series: Record, work: Record, anomalous: bool, routine: float) -> Non
             continue
         if quarantined:
             tables.add(series.shadow[view], work.views[view], work.blur, work.stamp)
-        if not quarantined or (not anomalous and work.hold < ORDINARY_HOLD and series.anchored >> view & 1):
+        if not quarantined or (ordinary and view <= WEEKLY):
             tables.add(model.tables[view], work.views[view], work.blur, work.stamp)
     if not quarantined:
         work.learned = True

@@ -20,7 +20,8 @@ from .settings import Policy, Settings
 from .status import describe
 
 _DIRECTIONS = {"both": 0.0, "up": 1.0, "down": -1.0}
-HISTORY_SLACK = 1.15  # a little more than is remembered, so that the weekly view has four weeks from the start
+HISTORY_TIME = 32 * DAY  # so that the weekly view has four weeks from the start
+HISTORY_READINGS = 4096
 
 
 def _or_default(value: float | None) -> float:
@@ -139,7 +140,6 @@ class Keeper:
     def _set_clock(self, slot: int, time: float) -> None:
         work = self._work[0]
         work["slot"], work["time"], work["local"] = slot, time, self._calendar.local(np.array([time], np.float64))[0]
-        work["forget"] = np.inf, -np.inf
 
     def tick(self, now: float, since: float) -> list[Event]:
         """Open absence incidents, after a successful, caught-up poll. The source has been healthy from `since`."""
@@ -168,7 +168,6 @@ class Keeper:
             events.append(Resolved(slot, time, KINDS[kind], "accepted", "The operator accepted this as normal."))
             if kind == notes.ANOMALY:
                 commands.accept_open(one, self._work)
-                block.forget(slot % BLOCK, *self._work["forget"][0])
             elif kind == notes.CREEP:
                 series["creep"]["open"] = False
                 trend.restart(one.view(np.recarray)[0].model)
@@ -177,13 +176,15 @@ class Keeper:
             else:
                 series["rhythm"]["absence_accepted"] = True
         if end is not None and np.size(times):
-            levels = block.accept_readings(np.ascontiguousarray(values, np.float64))
+            levels = block.accept_readings(np.asarray(times, np.float64), np.ascontiguousarray(values, np.float64))
             commands.accept_closed(one, self._work, np.ascontiguousarray(times, np.float64), levels)
+        block.settle(self._work)
         return events + [self._explainer.event(note) for note in self._collect()]
 
     def history_span(self, slot: int) -> float:
         """The seconds of history that `rebuild` wants."""
-        return HISTORY_SLACK * guard.memory(self._one(slot).view(np.recarray)[0])
+        interval = float(self._one(slot)["rhythm"]["interval"][0])
+        return min(max(HISTORY_TIME, HISTORY_READINGS * interval), guard.MEMORY_RANGE[1])
 
     def rebuild(
         self,

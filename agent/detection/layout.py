@@ -24,23 +24,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
 
-# The views. The first three are anchored: they compare with the model alone, and so can tell whether an incident
-# goes on. The others compare with the last few readings, which an incident soon replaces.
-LEVEL, DAILY, WEEKLY, CHANGE, SURGE, RUN, SLOW, SHAPE = range(8)
-VIEWS = 8
+# The views, which views.py describes, and sets of them as bits.
+VIEWS = 11
+LEVEL, DAILY, WEEKLY, CHANGE, SURGE, SHAPE, PLATEAU, RUN, SLOW, OFFSET, UNREST = range(VIEWS)
+SPANS = (1, 1, 1, 1, 1, 2, 4, 3, 12, 8, 16)  # about how many readings in a row give much the same number
 ALL_VIEWS = (1 << VIEWS) - 1
-ANCHORED = 1 << LEVEL | 1 << DAILY | 1 << WEEKLY
+LAGGING = ALL_VIEWS >> PLATEAU << PLATEAU  # they sum up the last readings
+# These compare with the model alone, and so can tell whether an incident goes on.
+ANCHORED = 1 << LEVEL | 1 << DAILY | 1 << WEEKLY | 1 << PLATEAU | 1 << RUN
+# These have tails that can be extrapolated: one wild reading does not pass into them by another route.
+ROBUST = ANCHORED | 1 << CHANGE
 
-KNOTS = 64  # 1 kB a table; twice as many changed no score
-WINDOW = 32  # readings that the local views compare with
+KNOTS = 64  # 1 kB a table; 48 found less
+WINDOW, LONG_WINDOW = 32, 64  # readings that the window's views need, and the most that they use
+SHINGLE = 4
+DELAY = 24
 GAPS = 15  # gaps whose median is the interval
 TRAIL = 48  # period means kept for trend and creep: seven weeks of days
 CLUSTERS = 12  # incidents remembered for routines and replays
 RECENT = 24  # readings that go out with an alert
 
-# Bins of the four seasonal rings: 8 days of quarter hours, 29 days of hours, and 8 days of hours twice.
+# Bins of the four seasonal rings: 8 days of quarter hours, 29 days of hours, and 5 days of hours twice.
 DAYS, WEEKS, HOLIDAYS, MONTH_ENDS = range(4)
-RING_SIZES = (8 * 96, 29 * 24, 8 * 24, 8 * 24)
+RING_SIZES = (8 * 96, 29 * 24, 5 * 24, 5 * 24)
 BINS = sum(RING_SIZES)
 ORDINARY = 0  # the kind of a day that is neither in HOLIDAYS nor in MONTH_ENDS
 
@@ -71,10 +77,12 @@ TABLE = record(
     grain="f4",  # relative distance within which a reading joins a knot
     centre="f4",
     spread="f4",
-    usual=("f4", 2),  # the range that holds nearly all readings
+    usual=("f4", 2),  # the range that holds nearly all readings; pairs are for the low and the high side
     fence=("f4", 2),  # where the tail model expects a tenth of a reading in the whole sample
-    limit=("f4", 2),  # the threshold on height - 1, below and above the centre
-    hold=("f4"),  # the threshold on height - 1 that keeps an incident open
+    isolated="f4",  # depths: tau * log n - 1,
+    limit=("f4", 2),  # the same, lowered for a heavy tail,
+    rare=("f4", 2),  # where the tail model meets the budget,
+    hold="f4",  # and what keeps an incident open; 0 while the table is too young to speak
     values=("f4", KNOTS),  # ascending
     counts=("f4", KNOTS),
     seen=("i4", KNOTS),  # stamps of a knot's last and first reading
@@ -97,6 +105,7 @@ CLUSTER = record(
     low="f4",
     high="f4",
     typical="f4",
+    normal="f4",  # the series' median at the time
     readings="i4",  # 0 if the entry is free
     left_out="?",
     period="f8",  # 0, or the period of the routine that it became
@@ -108,8 +117,8 @@ MODEL = record(
     unit="f8",  # 0 while every reading has been the same
     birth="f8",
     learned="i8",
-    tau="f8",
     slope="f8",  # own units a second; 0 unless the trend is steady
+    long_slope="f8",  # the same, once it has lasted long enough to carry across days
     repeats="f8",  # readings that equalled the one before
     trained="?",
     trained_centre="f8",
@@ -160,10 +169,15 @@ WINDOW_STATE = record(
     flat_rarity="f8",  # share of the sample at or below the first of them
     calm="i8",  # readings since the last anomalous one
     skipped="i8",  # readings in a row that were not to be learned
-    slow="f8",
-    values=("f4", WINDOW),  # oldest first
-    changes=("f4", 8),  # newest first
-    shingle=("f4", 4),
+    slow="f8",  # moving averages
+    offset="f8",
+    unrest="f8",
+    peak="f8",  # the largest change lately
+    values=("f4", LONG_WINDOW),  # these three are newest first
+    shingle=("f4", SHINGLE),
+    residuals=("f4", 5),
+    pending="i8",  # readings that have passed through `delayed` since the last incident
+    delayed=("f4", (DELAY, VIEWS - PLATEAU)),  # a ring of the lagging views, waiting to be learned
     recent=("f8", RECENT),  # a ring of raw values
 )
 
@@ -184,13 +198,15 @@ INCIDENT = record(
     quiet="i8",
     settled="i8",  # readings since the shadow last found one anomalous
     far="i8",  # readings beyond a fence
+    firm="i8",  # readings that held it open beyond doubt
     far_view="i8",
     far_side="i8",
     large="i8",
     low="f4",
     high="f4",
-    total="f8",  # sum of the anomalous readings, and their number
-    anomalous="i8",
+    total="f8",  # weighted sum of the anomalous readings, and the sum of the weights
+    anomalous="f8",
+    anchor="f8",  # the median of the readings before it
     peak="f8",
     peak_views=("f8", VIEWS),
 )
@@ -201,7 +217,6 @@ SERIES = record(
     used="?",
     joint="?",  # the views are those of a group of columns, and there are no seasons
     stale="?",  # the interval or the time zone changed, so a rebuilt model must be taken
-    anchored="i8",  # views, as bits
     one_sided="i8",  # views in which only high values are anomalous
     seed="u8",
     crowd="i8",
@@ -264,10 +279,12 @@ WORK = record(
     blur="f8",  # differences up to this are rounding
     stamp="i8",
     stuck="?",
+    given="f8",  # a score that does not come from the tables, and that theirs cannot lower
     views=("f8", VIEWS),  # NaN if a view has nothing to say
     bases=("f8", (VIEWS, 2)),  # the range of x at which a view is 0; NaN if it does not measure in own units
     strengths=("f8", VIEWS),
     hold="f8",
+    novelty="f8",  # a factor on the score
     score="f8",
     basis="i8",
     centre="f8",
@@ -275,7 +292,7 @@ WORK = record(
     high="f8",
     learned="?",  # the forests may learn this reading
     forget=("f8", 2),  # a period that the forests must unlearn, unless it is empty
-    scratch=("f4", TRAIL),
+    scratch=("f4", LONG_WINDOW),
     noted="i8",
     notes=(NOTE, NOTES),
     **{_sources(): "?"},

@@ -7,13 +7,15 @@ INFO, WARNING, CRITICAL = range(3)
 
 OPENED, ESCALATED, ACCEPTING_SOON = range(3)
 RECOVERED, BECAME_NORMAL, ACCEPTED, SUPERSEDED = range(3, 7)
-SAFE, MILD, DENSE, ADDS_UP, FAILS_REPLAY, HIDDEN, ROUTINE, NEW_NORMAL, TRUSTED, REJECTED = range(7, 17)
-FIRST_TRAINING, SCHEDULE, DRIFT, TRAINED_NEW_NORMAL, TRAINED_BY_OPERATOR = range(17, 22)
+SAFE, MILD, BURST, DENSE, ADDS_UP, FAILS_REPLAY, HIDDEN, ROUTINE, NEW_NORMAL, TRUSTED, REJECTED = range(7, 18)
+FIRST_TRAINING, SCHEDULE, DRIFT, TRAINED_NEW_NORMAL, TRAINED_BY_OPERATOR = range(18, 23)
 
 
 @part
 def raw(model: Record, x: float) -> float:
-    return model.origin + x * model.unit
+    """From own units. Their rounding must not turn a zero into 2e-07."""
+    value = model.origin + x * model.unit
+    return 0.0 if abs(value) < 1e-6 * abs(x * model.unit) else value
 
 
 @part

@@ -78,7 +78,7 @@ def _screen(series: Record, work: Record) -> None:
 def _flagged(series: Record, level: Record) -> int:
     flagged = 0
     for index in range(series.window.size):
-        flagged += tables.height(level, series.window.values[index] + 0.0, 0.0) - 1 < level.hold
+        flagged += tables.depth(level, series.window.values[index] + 0.0, 0.0) < level.hold
     return flagged
 
 
@@ -99,7 +99,7 @@ def _retrain(series: Record, work: Record, cause: int) -> None:
     tables.copy_all(model.tables, series.shadow)
     for view in range(VIEWS):
         _expire(series.shadow[view], int(work.stamp - memory), memory / series.rhythm.interval)
-    if work.guard:
+    if work.guard and not series.joint:
         _screen(series, work)
     calibrate(series, work, series.shadow)
     if work.guard and work.noted == noted and fails_replay(series, series.shadow[LEVEL]):
@@ -132,7 +132,7 @@ def retrain_if_due(series: Record, work: Record, period_ended: bool) -> None:
     elif period_ended and model.trail.size > 0 and model.period.length >= WEEK / 7:
         moved = abs(model.trail.means[model.trail.size - 1] - model.trained_centre)
         cause = notes.DRIFT if moved > DRIFT_SPREADS * model.trained_spread > 0 else cause
-    if cause < 0 and max(series.screen_at, FIRST_SCREEN) <= model.learned <= 4 * guard.MEMORY_READINGS:
+    if cause < 0 and max(series.screen_at, FIRST_SCREEN) <= model.learned <= guard.MEMORY_READINGS:
         series.screen_at, cause = model.learned * 5 // 4, 0
     if cause >= 0:
         _retrain(series, work, cause)

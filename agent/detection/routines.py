@@ -2,14 +2,17 @@
 
 import math
 
-from .layout import CLUSTERS, DAY, HOUR, LEVEL, WEEK, Record, part
+from .layout import CLUSTERS, DAILY, DAY, HOUR, LEVEL, WEEK, WEEKLY, Record, part
 
 ANY_TIME = -1.0  # the period of a cluster that the operator accepted
 JITTER = HOUR / 2  # by which a job may start early or late
+JITTER_SHARE = 0.08  # of its length, for a long one
 ALIKE = 0.35  # share of their distance from normal by which two clusters may differ
 EARLIER_TIMES = 2  # so the third time makes a routine
 PERIODS_APART = 4  # at most, between those times: a job may skip a weekend
-UNUSED_PERIODS = 8  # after which a routine is forgotten
+OBJECTION = 1.5  # strength of a seasonal view
+LONGEST = 0.75  # of its period; more is a shift with pauses
+UNUSED_PERIODS = 4  # after which a routine is forgotten
 
 
 @part
@@ -25,17 +28,18 @@ def remember(model: Record, start: float, end: float, local: float) -> Record:
             chosen, least = index, worth
     cluster = model.clusters[chosen]
     cluster.start, cluster.end, cluster.period, cluster.until, cluster.left_out = start, end, 0, -math.inf, False
+    cluster.normal = model.tables[LEVEL].centre
     return cluster
 
 
 @part
 def _slack(series: Record, cluster: Record) -> float:
-    return max(JITTER, series.rhythm.interval / 2, (cluster.end - cluster.start) / 4)
+    return max(JITTER, series.rhythm.interval / 2, JITTER_SHARE * (cluster.end - cluster.start))
 
 
 @part
 def _margin(model: Record, cluster: Record) -> float:
-    return ALIKE * abs(cluster.typical - model.tables[LEVEL].centre)
+    return ALIKE * abs(cluster.typical - cluster.normal)
 
 
 @part
@@ -68,7 +72,7 @@ def period_of(series: Record, work: Record, cluster: Record) -> float:
                 times += 1 + (earlier.start < birth + period)
         if (
             times >= EARLIER_TIMES
-            and cluster.end - cluster.start < period / 2
+            and cluster.end - cluster.start < LONGEST * period
             and period > 1.5 * series.rhythm.interval
         ):
             return period
@@ -87,10 +91,12 @@ def excuse(series: Record, work: Record) -> float:
             if cluster.low - margin <= work.x <= cluster.high + margin:
                 return ANY_TIME
             continue
-        slack, centre = _slack(series, cluster), series.model.tables[LEVEL].centre
+        slack, centre = _slack(series, cluster), cluster.normal
         due = (work.local - cluster.start + slack) % cluster.period <= cluster.end - cluster.start + 2 * slack
-        within = min(cluster.low - margin, centre) <= work.x <= max(cluster.high + margin, centre)
-        if due and within and abs(work.x - centre) > margin:
+        within = min(cluster.low, centre) - margin <= work.x <= max(cluster.high, centre) + margin
+        # What the rings find wrong at this time, if it is not the job appearing, is news: it may be missing.
+        objects = DAILY <= work.basis <= WEEKLY and work.strengths[work.basis] > OBJECTION
+        if due and within and not (objects and (work.x - work.centre) / (cluster.typical - centre) < 0.5):
             cluster.until = work.local + UNUSED_PERIODS * cluster.period
             return cluster.period
     return 0.0

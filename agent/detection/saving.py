@@ -1,6 +1,6 @@
 """Nested records as flat dictionaries of plain arrays, and back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,14 @@ def flatten(records: NDArray[Any], without: str = "\0") -> Arrays:
 
 
 def fill(records: NDArray[Any], arrays: Mapping[str, NDArray[Any]], without: str = "\0") -> None:
-    for name, field in _leaves(records):
-        if name.startswith(without):
-            continue
-        if name not in arrays or np.shape(arrays[name]) != field.shape:
-            raise ValueError(f"the saved state has no {name!r} of shape {field.shape}; it is of another format")
-        field[...] = arrays[name]
+    fill_arrays(((name, field) for name, field in _leaves(records) if not name.startswith(without)), arrays)
+
+
+def fill_arrays(targets: Iterable[tuple[str, NDArray[Any]]], arrays: Mapping[str, NDArray[Any]]) -> None:
+    for name, target in targets:
+        if name not in arrays or np.shape(arrays[name]) != target.shape:
+            raise ValueError(f"the saved state has no {name!r} of shape {target.shape}; it is of another format")
+        target[...] = arrays[name]
 
 
 def prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:

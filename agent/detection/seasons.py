@@ -12,11 +12,13 @@ from .tables import ranked
 EMPTY, LEARNED, LEFT_OUT = range(3)
 OFFSETS = tuple(sum(RING_SIZES[:ring]) for ring in range(4))
 PERIODS = (DAY, WEEK, DAY, DAY)
-LOOK_BACK = (7, 4, 7, 7)  # earlier periods that are asked
+LOOK_BACK = (7, 4, 4, 4)  # earlier periods that are asked
 WIDTHS = tuple(HOUR * hours for hours in (0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 24.0))  # all divide a day
-FEWEST_DAYS = 2  # with one, yesterday's accident would be today's expectation
-FEWEST_WEEKS = 1
-JUMP = 0.3  # share of the series' range that no smooth cycle covers from one bin to the next
+FEWEST_DAYS = 3  # with fewer, an accident would be the expectation
+FEWEST_WEEKS = 1  # but a second week is too long to wait for
+ENVELOPE = 0.25  # share of the earlier periods that may be accidents, on each side
+MISSED = 2.0  # jumps by which a job must fall short
+JUMP = 0.2  # share of the series' range that no smooth cycle covers from one bin to the next
 
 
 @part
@@ -50,7 +52,8 @@ def _earlier(model: Record, work: Record, number: int, bin_: int, side: int, sha
     for back in range(1, LOOK_BACK[number] + 1):
         place = _place(number, bin_ - back * period)
         if model.states[place] == LEARNED:
-            work.scratch[found] = -model.highs[place] if side else model.lows[place]
+            rise = model.long_slope * back * PERIODS[number] * (number <= WEEKS)
+            work.scratch[found] = -(model.highs[place] + rise) if side else model.lows[place] + rise
             found += 1
     if found < (FEWEST_DAYS if number == DAYS else FEWEST_WEEKS if number == WEEKS else 1):
         return math.nan
@@ -83,7 +86,7 @@ def enter(series: Record, work: Record, number: int) -> bool:
         model.states[_place(number, skipped)] = EMPTY
     ring.head = bin_
     # Special days differ among themselves, so any of them may vouch for a reading.
-    share = 0.0 if number >= HOLIDAYS else 0.5
+    share = 0.0 if number >= HOLIDAYS else ENVELOPE
     reach = int(series.rhythm.interval < 0.9 * ring.width)
     for side in range(2):
         usual = _earlier(model, work, number, bin_, side, share)
@@ -113,7 +116,7 @@ def missed_jump(series: Record, work: Record) -> float:
             nearest = min(nearest, edge)
         if reached - nearest < _jump(model):
             shortfall = sign * _earlier(model, work, DAYS, middle, side, 0.75) - reached
-            if shortfall > 2 * _jump(model):
+            if shortfall > MISSED * _jump(model):
                 return -sign * shortfall
     return 0.0
 

@@ -38,7 +38,7 @@ def _gather(block: Record, places: Record, figures: Record) -> None:
         out.interval, out.sample_size = interval if interval > 0 else math.nan, level.total
         out.warmth = min(level.total / WARM_READINGS, math.sqrt(model.learned * interval / WARM_TIME), 1.0)
         # The threshold in force for high readings, which the tail model may have lowered.
-        out.tau = (level.limit[1] + 1) / math.log(level.total) if level.hold > 0 else math.nan
+        out.tau = (min(level.limit[1], level.rare[1]) + 1) / math.log(level.total) if level.hold > 0 else math.nan
         out.absent_after, out.accept_after = absent_after(series), accept_after(series) if interval > 0 else math.nan
         out.quarantined, out.score = series.incident.readings * series.incident.open, series.score
         for side in range(2):

@@ -7,6 +7,8 @@ to the distance from the centre, so tails and gaps stay sharp while the sample g
 from ..forests.sums import bernoulli_sums, c, neighbours
 from .layout import KNOTS, VIEWS, Record, part
 
+LEAST_DEPTH = 0.02  # keeps scores finite
+
 
 @part
 def _reach(table: Record, x: float) -> float:
@@ -26,15 +28,15 @@ def _locate(table: Record, x: float, blur: float) -> tuple[int, bool]:
 
 
 @part
-def height(table: Record, x: float, blur: float) -> float:
-    """The height that x would have if it were added (Pelletier 2024, Theorem 5). Readings of its knot add c(n)."""
+def depth(table: Record, x: float, blur: float) -> float:
+    """The height that x would have if it were added (Pelletier 2024, Theorem 5), less 1. Its own knot adds c(n)."""
     index, joins = _locate(table, x, blur)
     at = table.values[index] + 0.0 if joins else x
     alone = bernoulli_sums(table.values[: table.size], at, index, index + joins)
     if not joins:
-        return alone
+        return alone - 1 + LEAST_DEPTH
     # A table of one knot has no cuts. Its own value must not look isolated for that.
-    return max(alone, 1.0) + c(table.counts[index] + 1.0)
+    return max(alone - 1, 0.0) + c(table.counts[index] + 1.0)
 
 
 @part
@@ -101,9 +103,11 @@ def quantile(table: Record, side: int, share: float) -> float:
 def beyond(table: Record, side: int, x: float) -> float:
     """The number of readings at x or further out."""
     count = 0.0
-    for index in range(table.size):
-        if table.values[index] >= x if side else table.values[index] <= x:
-            count += table.counts[index]
+    for rank in range(table.size):
+        index = outermost(table, side, rank)
+        if (table.values[index] - x) * (2 * side - 1) < 0:
+            break
+        count += table.counts[index]
     return count
 
 

@@ -1,40 +1,49 @@
-"""From heights to a score: the thresholds of each view, calibrated to the budget, and their combination.
+"""The thresholds of each view, calibrated to the false-alarm budget.
 
 A reading is isolated in a view when its height is below tau * log n. Inside the sample that holds for about the same
 share of any distribution, so tau follows from the budget alone. Where the budget is finer than the sample, a model
-of the view's own tail says how far out a reading must be, and the height there lowers the threshold further.
+of the view's own tail says how far out a reading must be, and the height there is a second threshold.
+
+Thresholds are on the *depth*, height - 1, which falls to 0 with distance.
 """
 
 import math
 
-from .layout import LEVEL, VIEWS, WEEK, Record, part
-from .tables import height, quantile
+from .layout import DAILY, DAYS, LEVEL, OFFSET, RUN, SPANS, UNREST, VIEWS, WEEK, WEEKLY, WEEKS, Record, part
+from .tables import beyond, depth, quantile
 
-YOUNGEST = 24  # readings that a view needs before it speaks
 DEFAULT_SPACING = 100  # intervals between false alarms that the default budget leaves at least
-REFERENCE_CHANCE = 300 / WEEK  # one false alarm a week at five minutes
-TAU = 0.9  # at the reference chance
-TAU_PER_E = 0.03  # added for each factor of e in the chance
-TAU_RANGE = (0.5, 1.6)
-HOLD_TAU = 0.75  # about one healthy reading in a hundred is lower
+YOUNGEST = 24  # readings that a view needs before it speaks
+YOUNGEST_SPANS = 8.0  # or this many spans of readings that move together, or seasonal bins
 NEARLY_ALL = 0.005  # share of readings outside the expected range, on each side
-TAIL_READINGS = 6.0  # the tail is measured this far in, so that a few strays do not set it
+
+# tau is TAU for one false alarm a week at five minutes and a week's sample, and grows a little with either.
+REFERENCE_CHANCE, REFERENCE_LOG_N = 300 / WEEK, math.log(WEEK / 300)
+TAU = 0.87
+TAU_PER_E = 0.03
+TAU_GROWTH = 0.29
+LARGEST_N = 16384.0  # a table's knots cannot tell more readings apart
+FINEST_CHANCE = 0.01  # of the reference; below it the tail model does the work
+HOLD_TAU = 0.75  # about one healthy reading in a hundred is lower
+
+TAIL_READINGS = 8.0  # the tail is measured this far in, so that a few strays do not set it
 TAIL_SHARE = 0.001
-HEAVIEST_TAIL = 0.35  # extreme value index; a log-normal with sigma 1 needs 0.27
-TAIL_SLACK = 1.6  # the tail model errs far out, and a reading is seldom isolated in every view
+HEAVIEST_TAIL = 0.4  # extreme value index; a log-normal with sigma 1 has 0.27
+MEAN_TAIL = 0.02  # the same for a group's means
+INDEX_CAUTION = 1.5  # an index that is too low costs many false alarms, one too high only delays
+SKEW_INDEX = 0.2  # gives a log-normal about its true index
+FINE_CHANCE = 0.1  # of the reference: budgets that reach far enough beyond the sample to need that help
+LAGGING_INDEX = 0.5  # share of the level's index that a lagging view has at least
+INDEX_READINGS = 200.0  # a sample of this size is given half of its index, or young series would be blind
+DOUBT = 1.5  # standard errors added to the tail's scale
+LEAST_STEP = 0.5  # of the step before it; a Gaussian has 0.55
+NOISE = 0.3  # least tail scale of a seasonal view, in mean steps between readings
+VIEW_SHARE = 0.5  # of the budget for each view's tail; they mostly fire together
+RARE_SLACK = 1.93  # a sample that covers the budget holds real anomalies too, so its tail is taken less strictly
+TAIL_SLACK = 1.8  # a heavy tail lowers the first threshold from this many times its depth on,
+TAIL_WEIGHT = 0.38  # with this power
 FENCE_READINGS = 0.1
-LOWEST = 0.02  # added to height - 1, which keeps scores finite
-POWER = 2.0
-NORM = 6.0
-NORM_PER_VIEW = 0.0
-W0 = 1.0
-W1 = 1.0
-W2 = 1.0
-W3 = 1.0
-W4 = 1.0
-W5 = 1.0
-W6 = 1.0
-W7 = 1.0
+THIN_SAMPLE = 0.1  # expected false alarms in a sample that says nothing of the budget
 
 
 @part
@@ -43,19 +52,6 @@ def chance(series: Record, work: Record) -> float:
     interval = series.rhythm.interval
     whole = min(interval / WEEK, 1 / DEFAULT_SPACING) if math.isnan(work.false_alarms) else work.false_alarms * interval
     return min(max(whole * work.share / max(series.crowd, 1), 1e-15), 0.1)
-
-
-@part
-def _extrapolate(table: Record, side: int, share: float) -> float:
-    """The value with a share beyond it that may be too small to count. Steps between quantiles grow geometrically."""
-    outer_share = min(max(TAIL_READINGS / table.total, TAIL_SHARE), 0.08)
-    outer, inner = quantile(table, side, outer_share), quantile(table, side, math.sqrt(0.5 * outer_share))
-    stride = 0.5 * math.log(0.5 / outer_share)
-    growth = math.exp(HEAVIEST_TAIL * stride)
-    if inner != table.centre:
-        growth = max(min((outer - inner) / (inner - table.centre), growth), 1.001)
-    strides = math.log(outer_share / share) / stride
-    return outer + (outer - inner) * growth * (growth**strides - 1) / (growth - 1)
 
 
 @part
@@ -68,57 +64,88 @@ def _quantum(table: Record) -> float:
 
 
 @part
-def _calibrate_table(table: Record, tau: float, allowed: float) -> None:
+def _fit_tail(table: Record, side: int, sample: float, noise: float, indices: tuple[float, ...]) -> tuple[float, ...]:
+    """A generalised Pareto tail through two quantiles: its share, start, signed scale and index.
+
+    `indices` are the least index of the upper tail, the greatest of either, and the index per factor of e in skew.
+    """
+    sign, quantum = 2 * side - 1, _quantum(table)
+    half = min(max(beyond(table, side, table.centre + sign * (0.5 * quantum + 1e-30)), 1.0) / table.total, 0.5)
+    share = min(max(TAIL_READINGS / sample, TAIL_SHARE), half / 6)
+    outer, inner = quantile(table, side, share), quantile(table, side, math.sqrt(half * share))
+    first, second, stride = abs(inner - table.centre), abs(outer - inner), 0.5 * math.log(half / share)
+    index = INDEX_CAUTION * math.log((second + 1e-30) / (first + 1e-30)) / stride
+    # The bulk's skew is a far steadier sign of a heavy tail than a few extreme readings.
+    opposite = abs(quantile(table, 1 - side, 0.1) - table.centre) + quantum
+    index = max(
+        index, indices[2] * math.log(abs(quantile(table, side, 0.1) - table.centre) / (opposite + 1e-30) + 1e-30)
+    )
+    index = min(max(index, indices[0] * side, 1e-3), indices[1] * sample / (sample + INDEX_READINGS))
+    step = max(second, LEAST_STEP * first, NOISE * noise * stride) * (1 + DOUBT / math.sqrt(sample))
+    return share, outer + sign * quantum, sign * step * index / -math.expm1(-index * stride), index
+
+
+@part
+def _extrapolate(tail: tuple[float, ...], beyond_share: float) -> float:
+    share, start, scale, index = tail
+    return start + scale * math.expm1(index * math.log(share / beyond_share)) / index
+
+
+@part
+def _calibrate_table(table: Record, allowed: float, span: int, noise: float, indices: tuple[float, ...]) -> float:
+    """Returns the index of the upper tail."""
     table.centre = quantile(table, 0, 0.5)
     table.spread = 0.5 * (quantile(table, 1, 0.1) - quantile(table, 0, 0.1))
     table.grain *= 0.95  # merging raises it again if it must
-    log_n, quantum = math.log(table.total), _quantum(table)
-    table.hold = HOLD_TAU * log_n - 1
+    log_n, sample, expected = (
+        math.log(min(table.total, LARGEST_N)),
+        table.total / math.sqrt(span),
+        allowed * table.total,
+    )
+    tau = TAU + TAU_PER_E * math.log(max(allowed / REFERENCE_CHANCE, FINEST_CHANCE))
+    table.isolated = max(tau * (log_n / REFERENCE_LOG_N) ** TAU_GROWTH * log_n - 1, 0.1)
+    table.hold = HOLD_TAU * (log_n - 0.5 * math.log(span)) - 1
+    index = 0.0
     for side in range(2):
-        outwards = (2 * side - 1) * quantum
+        tail = _fit_tail(table, side, sample, noise, indices)
+        rare, index = depth(table, _extrapolate(tail, allowed * VIEW_SHARE), 0.0), tail[3]
         table.usual[side] = quantile(table, side, NEARLY_ALL)
-        table.fence[side] = _extrapolate(table, side, FENCE_READINGS / table.total) + outwards
-        rare = height(table, _extrapolate(table, side, allowed) + outwards, 0.0)
-        table.limit[side] = min(tau * log_n - 1, TAIL_SLACK * (rare - 1))
+        table.fence[side] = _extrapolate(tail, FENCE_READINGS / table.total)
+        table.limit[side] = table.isolated * min(TAIL_SLACK * rare / table.isolated, 1.0) ** TAIL_WEIGHT
+        table.rare[side] = rare * (1 + RARE_SLACK * expected / (expected + 1))
+        if table.size == 1 and span > 1 and expected < THIN_SAMPLE:
+            table.rare[side] = 0  # the median of a sparse count moves for the first time sooner or later
+    return index
 
 
 @part
 def calibrate(series: Record, work: Record, tables: Record) -> None:
-    allowed = chance(series, work)
-    tau = min(max(TAU + TAU_PER_E * math.log(allowed / REFERENCE_CHANCE), TAU_RANGE[0]), TAU_RANGE[1])
+    allowed, level_index = chance(series, work), 0.0
+    skew = SKEW_INDEX * (allowed < FINE_CHANCE * REFERENCE_CHANCE)
     for view in range(VIEWS):
-        if tables[view].total >= YOUNGEST:
-            _calibrate_table(tables[view], tau, allowed)
+        table, span, noise = tables[view], SPANS[view], 0.0
+        # A group's lagging views are means, whose tails are light.
+        together, heaviest = span + 0.0, MEAN_TAIL if series.joint and span > 1 else HEAVIEST_TAIL
+        if view in (DAILY, WEEKLY, RUN, OFFSET) and not series.joint:
+            # An envelope holds most readings, which leaves few to show the tail, and a bin's readings share its error.
+            ring = series.model.rings[DAYS if view in (DAILY, RUN) else WEEKS]
+            noise, together = (
+                tables[UNREST].centre / math.sqrt(span),
+                max(together, ring.width / series.rhythm.interval),
+            )
+        if table.total >= max(YOUNGEST, YOUNGEST_SPANS * together):
+            # A heavy tail belongs to the series. One view that happens not to show it must not raise the alarms.
+            index = _calibrate_table(
+                table, allowed, span, noise, (level_index * (1 if span == 1 else LAGGING_INDEX), heaviest, skew)
+            )
+            level_index = index if view == LEVEL else level_index
         else:
-            tables[view].hold = 0
-    series.model.tau = tau
+            table.hold = 0
 
 
 @part
 def speaks(table: Record, value: float) -> bool:
     return table.hold > 0 and not math.isnan(value)
-
-
-@part
-def weigh(series: Record, work: Record, tables: Record, views: Record, heard: int) -> float:
-    """Score the views that are `heard`: 1 or more is anomalous. Also sets `work.strengths` and `work.hold`."""
-    total, work.hold = 0.0, 0.0
-    count = 0
-    for view in range(VIEWS):
-        table, value = tables[view], views[view]
-        work.strengths[view] = 0.0
-        if not (heard >> view & 1 and speaks(table, value)):
-            continue
-        count += 1
-        side = int(value > table.centre)
-        if side == 0 and series.one_sided >> view & 1:
-            continue
-        depth = height(table, value, work.blur) - 1 + LOWEST
-        work.strengths[view] = table.limit[side] / depth
-        total += work.strengths[view] ** POWER * (W0, W1, W2, W3, W4, W5, W6, W7)[view]
-        if series.anchored >> view & 1:
-            work.hold = max(work.hold, table.hold / depth)
-    return (total / (NORM + NORM_PER_VIEW * count)) ** (1 / POWER)
 
 
 @part

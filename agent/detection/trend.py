@@ -6,11 +6,14 @@ slowly for any one reading to stand out.
 
 import math
 
-from .layout import DAY, TRAIL, Record, part
-from .tables import ranked
+from .layout import CHANGE, DAILY, DAY, OFFSET, RUN, TRAIL, WEEK, WEEKLY, Record, part
+from .tables import clear, ranked
 
 SHORTEST_PERIOD = 4  # intervals. Periods double until they are whole days, in which a daily cycle cancels
 YOUNG_TRAIL = 16  # periods kept while they still double
+STEADY = 2.0  # factor within which the slopes along a trend agree
+LONG_TREND = 1.5 * DAY  # a shorter one may be a morning
+SLOPE_CHANGE = 0.3  # share of a seasonal view's range
 FEWEST_PERIODS = 6
 CREEP_DEVIATIONS = 3.0  # of single readings
 CREEP_ERRORS = 5.0  # of the older version's course; wide, as it rests on few periods
@@ -55,7 +58,8 @@ def _close(model: Record, work: Record, interval: float) -> None:
     times[last], means[last], variances[last] = period.time, period.mean, period.squares / period.count
     trail.size += 1
     period.count = 0
-    model.slope = _steady_slope(trail, work)
+    model.slope = _steady_slope(trail, work, period.length)
+    _set_long_slope(model, model.slope if times[last] - times[0] >= LONG_TREND else 0.0)
     if trail.size >= YOUNG_TRAIL and period.length < _longest_period(interval):
         period.length *= 2
         trail.size //= 2
@@ -70,18 +74,33 @@ def _close(model: Record, work: Record, interval: float) -> None:
 
 
 @part
-def _steady_slope(trail: Record, work: Record) -> float:
-    """The median slope over thirds of the trail, if all of them are within a factor of three of it. Otherwise 0."""
+def _set_long_slope(model: Record, slope: float) -> None:
+    """The seasonal views allow for this slope, so one that is much different shifts all that their tables know."""
+    for view, summary, lag in ((DAILY, RUN, WEEK / 2), (WEEKLY, OFFSET, WEEK)):
+        width = model.tables[view].usual[1] - model.tables[view].usual[0] + 2 * model.tables[CHANGE].spread
+        if abs(slope - model.long_slope) * lag > SLOPE_CHANGE * width:
+            clear(model.tables[view])
+            clear(model.tables[summary])
+    model.long_slope = slope
+
+
+@part
+def _steady_slope(trail: Record, work: Record, length: float) -> float:
+    """The median slope over about thirds of the trail, in whole days or weeks if it can, or 0 if they disagree."""
     if trail.size < FEWEST_PERIODS:
         return 0.0
     lag = trail.size // 3
+    for cycle in (DAY, WEEK):
+        periods = int(cycle / length)
+        if 0 < periods <= trail.size // 2:
+            lag = max(lag // periods, 1) * periods
     count = trail.size - lag
     for index in range(count):
         rise = trail.means[index + lag] - trail.means[index]
         work.scratch[index] = rise / (trail.times[index + lag] - trail.times[index])
     slope = ranked(work.scratch, count, count // 2)
     for index in range(count):
-        if not 1 / 3 < work.scratch[index] / slope < 3:
+        if not 1 / STEADY < work.scratch[index] / slope < STEADY:
             return 0.0
     return slope
 
@@ -112,7 +131,9 @@ def older_range(trail: Record) -> tuple[float, float, float]:
 @part
 def creep_side(trail: Record, low: float, high: float) -> int:
     """1 if the latest periods are all above the range, -1 if all below, and otherwise 0."""
-    sides = 0
-    for index in range(max(trail.size - CREEP_PERIODS, 0), trail.size):
-        sides += int(trail.means[index] > high) - int(trail.means[index] < low)
-    return int(sides / CREEP_PERIODS)
+    sides = periods = 0
+    for index in range(trail.size):
+        if index >= trail.size - CREEP_PERIODS or trail.times[index] > trail.times[trail.size - 1] - DAY:
+            sides += int(trail.means[index] > high) - int(trail.means[index] < low)
+            periods += 1
+    return int(sides / periods)

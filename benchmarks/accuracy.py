@@ -1,0 +1,72 @@
+"""Score the default detector on folders of labelled series, with the guard on and off.
+
+    python benchmarks/accuracy.py DATA/nab DATA/cloud
+
+Each folder is as score.py describes it. Figures are for all files, and for every other file in name order.
+"""
+
+import csv
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from score import parse_time, score_file
+
+from woodward.agent.detection.detector import Detector
+from woodward.agent.detection.events import Observations, Opened, Resolved
+from woodward.agent.detection.joint import JointDetector
+from woodward.agent.detection.settings import Policy, Settings
+
+
+def watch(times, values, crowd=1, guard=True, settings=None, key="value") -> Observations:
+    """One series, or one group if `values` has columns, from its first reading to its last."""
+    policy, settings = Policy(guard=guard), settings or Settings()
+    crowds, learn = np.full(len(times), crowd), np.ones(len(times), bool)
+    if values.ndim == 2:
+        columns = [f"column {number}" for number in range(values.shape[1])]
+        return JointDetector(policy, key, columns, settings).observe(times, values, crowds, learn)
+    detector = Detector(policy)
+    detector.add(0, key, settings)
+    return detector.observe(np.zeros(len(times), np.int32), times, values, crowds, learn)
+
+
+def openings(seen: Observations) -> np.ndarray:
+    return np.array([event.time for event in seen.events if isinstance(event, Opened)])
+
+
+def alerting(times, seen: Observations) -> np.ndarray:
+    """Whether an anomaly is open at each reading."""
+    is_open = np.zeros(len(times), bool)
+    for event in seen.events:
+        if isinstance(event, Opened | Resolved) and event.kind == "anomaly":
+            is_open[np.searchsorted(times, event.time) :] = isinstance(event, Opened)
+    return is_open
+
+
+def score_series(path: Path, windows: list[list[int]], guard: bool) -> tuple[float, int, int, int]:
+    with path.open(newline="") as file:
+        rows = list(csv.reader(file))[1:]
+    times = np.array([parse_time(row[0]).timestamp() for row in rows])
+    kept = np.flatnonzero(times > np.maximum.accumulate(np.r_[-np.inf, times[:-1]]))
+    seen = watch(times[kept], np.array([float(rows[row][1]) for row in kept]), guard=guard)
+    alerts = set(kept[np.searchsorted(times[kept], openings(seen))].tolist())
+    return *score_file(len(rows), windows, alerts), len(windows)
+
+
+def summary(results: np.ndarray) -> str:
+    raw, found, false_alarms, windows = results.sum(axis=0)
+    return f"{50 * (raw + windows) / windows:.1f} ({found:.0f} of {windows:.0f} found, {false_alarms:.0f} false)"
+
+
+def main(folders: list[str]) -> None:
+    for folder in map(Path, folders):
+        labels = sorted(json.loads((folder / "windows.json").read_text()).items())
+        for guard in (True, False):
+            results = np.array([score_series(folder / name, windows, guard) for name, windows in labels])
+            halves = f"odd files {summary(results[::2])}, even files {summary(results[1::2])}"
+            print(f"{folder.name}, guard {'on' if guard else 'off'}: {summary(results)}; {halves}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

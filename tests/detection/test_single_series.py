@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from support.detection import DAY, clock, noise, watch
+
+from woodward.agent.detection.events import Opened, Resolved, Trained, Updated
+from woodward.agent.detection.settings import Policy
+
+
+def test_two_spikes_one_reading_apart_are_both_flagged():
+    values = noise(1020)
+    values[[1000, 1002]] += 10
+    seen = watch(values)
+    assert (seen.scores[[1000, 1002]] >= 1).all()
+    assert seen.alerting()[[1000, 1002]].all()
+    assert not seen.alerting()[-1]
+
+
+def test_an_incident_explains_itself_in_local_time():
+    values = noise(1001)
+    values[-1] = 150
+    opened = watch(values, policy=Policy(timezone="Europe/Berlin")).of(Opened)[-1]
+    assert opened.reasons[0].startswith("150 is above the 9")
+    assert opened.reasons[0].endswith("since 2026-01-08 12:20 CET.")
+    assert 95 < opened.expected[0] < 100 < opened.expected[1] < 105
+    assert opened.recent == values[-len(opened.recent) :].tolist()
+    assert opened.sample_size > 990
+
+
+def test_a_young_series_is_silent_at_first_but_not_blind():
+    values = noise(32)
+    values[-1] += 30
+    seen = watch(values)
+    assert np.isnan(seen.scores[:20]).all()
+    assert seen.opened() == [31]
+    assert [event.cause for event in seen.of(Trained)] == ["first training"]
+    assert 0 < seen.status()["warmth"] < 0.2
+
+
+def test_a_constant_that_steps_is_never_critical_and_min_change_silences_it():
+    values = np.r_[np.full(1000, 2.0), np.full(100, 3.0)]
+    seen = watch(values)
+    assert seen.opened() == [1000]
+    assert {event.severity for event in seen.of(Opened | Updated)} == {"warning"}
+    assert watch(values, min_change=1.5).opened() == []
+    assert watch(values, min_change_share=0.6).opened() == []
+
+
+@pytest.mark.parametrize("wobble", [0, 0.05])
+def test_a_ramp_is_quiet_until_its_slope_changes(wobble):
+    values = np.cumsum(np.r_[np.full(5000, 0.1), np.full(100, 0.5)]) + wobble * noise(5100)
+    seen = watch(values)
+    assert len(seen.opened(0, 5000)) <= (3 if wobble else 0)
+    assert len(seen.opened(5000, 5010)) == 1
+
+
+def test_a_busy_series_that_falls_to_zero_alerts_though_zero_is_near_its_range():
+    values = np.exp(noise(3000) - 100)
+    values[2000:] = 0
+    seen = watch(values)
+    assert len(seen.opened(2000, 2006)) == 1
+    assert seen.alerting()[-1], "a fall to zero waits for the operator"
+
+
+def test_a_value_in_the_gap_between_two_levels_alerts():
+    values = 0.3 * noise(2001) + 10 * np.random.default_rng(1).integers(0, 2, 2001)
+    values[-1] = 35
+    assert watch(values).opened(2000) == [2000]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_daily_region_of_twelve_that_halves_alerts_at_once_and_resolves(seed):
+    values = (1000 + 30 * (noise(90, seed) - 100)) * np.where(np.arange(90) % 7 >= 5, 0.8, 1)
+    values[80] /= 2
+    seen = watch(values, DAY, crowd=12)
+    assert seen.opened(78) == [80]
+    assert not seen.alerting()[82]
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1, 1e12), (37.5, -4000)])
+def test_units_do_not_matter(scale, shift):
+    values = np.round(4 * noise(3000))
+    values[2000:2040] += 40
+    plain, other = watch(values), watch(scale * values + shift)
+    assert plain.opened() == other.opened() != []
+    assert np.isclose(plain.scores, other.scores, rtol=0.02, equal_nan=True).mean() > 0.99
+
+
+def test_direction_and_min_duration_filter_what_is_announced():
+    values = noise(1400)
+    values[1000:1050] -= 20
+    values[1200:1202] += 20
+    values[1300:1320] += 20
+    assert watch(values, direction="up", min_change=6).opened(900) == [1200, 1300]
+    assert watch(values, min_duration=900).opened(900) == [1003, 1303]
+
+
+def test_a_gross_outage_that_lasts_becomes_critical():
+    values = noise(1100)
+    values[1000:] += 8
+    assert [event.severity for event in watch(values).of(Opened | Updated)][-2:] == ["warning", "critical"]
+
+
+def test_hard_limits_hold_from_the_first_reading():
+    seen = watch(np.array([95.0, 96, 80, 91, 80, 80, 80]), above=90, detect=False)
+    assert [(type(event), event.kind, event.time) for event in seen.events] == [
+        (Opened, "limit", clock(7)[0]),
+        (Resolved, "limit", clock(7)[5]),
+    ]
+
+
+def test_a_looser_budget_finds_more_and_a_crowd_less():
+    values = noise(8000)
+    loose, default = watch(values, policy=Policy(false_alarms=4 / DAY)), watch(values)
+    assert len(loose.opened()) > len(default.opened()) > len(watch(values, crowd=200).opened())
+
+
+@pytest.mark.parametrize("shape", [lambda z: z, np.exp, lambda z: np.round(np.abs(z))])
+def test_a_healthy_series_stays_within_twice_its_budget_for_a_year(shape):
+    assert len(watch(shape(noise(54 * 2016) - 100)).opened(2 * 2016)) <= 2 * 52
+
+
+def test_extreme_values_leave_finite_scores():
+    values = noise(600)
+    values[[300, 400]] = 1e308, -1e308
+    seen = watch(values)
+    assert np.isfinite(seen.scores[30:]).all()
+    assert {300, 400} <= set(seen.opened())
