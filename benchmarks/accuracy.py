@@ -46,10 +46,10 @@ def alerting(times, seen: Observations) -> np.ndarray:
 
 def score_series(path: Path, windows: list[list[int]], guard: bool) -> tuple[float, int, int, int]:
     with path.open(newline="") as file:
-        rows = list(csv.reader(file))[1:]
+        header, *rows = csv.reader(file)
     times = np.array([parse_time(row[0]).timestamp() for row in rows])
     kept = np.flatnonzero(times > np.maximum.accumulate(np.r_[-np.inf, times[:-1]]))
-    seen = watch(times[kept], np.array([float(rows[row][1]) for row in kept]), guard=guard)
+    seen = watch(times[kept], np.array([float(rows[row][1]) for row in kept]), guard=guard, key=header[1])
     alerts = set(kept[np.searchsorted(times[kept], openings(seen))].tolist())
     return *score_file(len(rows), windows, alerts), len(windows)
 

@@ -10,12 +10,12 @@ from .layout import ANCHORED, CHANGE, LAGGING, LEVEL, ROBUST, VIEWS, Record, par
 from .tables import beyond, depth
 from .thresholds import speaks
 
-# In the order of the views. Those that repeat one another count for less.
-WEIGHTS = (1.35, 0.75, 1.1, 1.35, 0.75, 0.85, 1.35, 0.5, 1.3, 1.15, 0.62)
+# In the order of the views, and fitted to labelled series. Those that repeat one another count for less.
+WEIGHTS = (1.35, 0.75, 0.97, 1.35, 0.66, 0.9, 1.35, 0.51, 1.3, 1.14, 0.73)
 POWER = 1.5  # of the mean over views; above 1, so that one strong view outweighs several quiet ones
-PRIOR_WEIGHT = 0.76  # a quiet view that is always there, so that a young series with few views is cautious
+PRIOR_WEIGHT = 0.69  # a quiet view that is always there, so that a young series with few views is cautious
 VIEW_WEIGHT = 0.71  # the others count this much against it
-RANK = 0.45  # depth added per factor of e in the readings further out: a heavy tail is full of gaps
+RANK = 0.44  # depth added per factor of e in the readings further out: a heavy tail is full of gaps
 RECORD = 1.5  # for a level that the sample has never reached
 MODE_SHARE = 0.03  # with more of the sample further out than this, a gap is between two modes and not in a tail
 MODE_READINGS = 12

@@ -14,7 +14,7 @@ from .thresholds import calibrate
 BOUND_SHARE = 0.5
 FIRM_READINGS = 48  # so many that hold an incident firmly are a cluster, however wide the fences
 FEW_VALUES = 16  # a table with fewer knows too little of its tail to call a short incident foreign
-GROSS = 2.0  # an incident that scored this must still be caught by a candidate that learned it
+GROSS = 2.05  # an incident that scored this must still be caught by a candidate that learned it
 GROSS_READINGS = 4  # as must one with so many foreign readings
 CLUMP = 4  # from this many foreign readings on, the candidate must also hold a long repeat open
 CLUMP_HOLD = 1.75  # and this firmly
