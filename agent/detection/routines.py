@@ -80,6 +80,17 @@ def period_of(series: Record, work: Record, cluster: Record) -> float:
 
 
 @part
+def _returns(series: Record, work: Record, cluster: Record) -> bool:
+    """Whether the reading in hand is back to normal from a cluster's level. The window's views see that as a change."""
+    margin = _margin(series.model, cluster)
+    if abs(work.x - cluster.normal) <= margin:
+        for index in range(series.window.size):
+            if cluster.low - margin <= series.window.values[index] <= cluster.high + margin:
+                return True
+    return False
+
+
+@part
 def excuse(series: Record, work: Record) -> float:
     """The period of a routine or accepted cluster that the reading in hand belongs to, or 0."""
     for index in range(CLUSTERS):
@@ -88,7 +99,7 @@ def excuse(series: Record, work: Record) -> float:
         if cluster.readings == 0 or cluster.until < work.local:
             continue
         if cluster.period == ANY_TIME:
-            if cluster.low - margin <= work.x <= cluster.high + margin:
+            if cluster.low - margin <= work.x <= cluster.high + margin or _returns(series, work, cluster):
                 return ANY_TIME
             continue
         slack, centre = _slack(series, cluster), cluster.normal

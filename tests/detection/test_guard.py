@@ -113,7 +113,7 @@ def test_accepting_a_closed_incident_stops_its_repeats():
     times, values = clock(5400), outages(noise(5400), 20)
     seen = Watch().feed(times[:3500], values[:3500])
     seen.detector.accept(0, times[3499], times[3000], times[3200], times[3000:3200], values[3000:3200])
-    assert seen.feed(times[3500:], values[3500:]).alerting()[3930:4130].mean() < 0.1
+    assert seen.feed(times[3500:], values[3500:]).opened(3930, 4180) == []
 
 
 def test_readings_in_a_maintenance_window_are_judged_but_not_learned():
