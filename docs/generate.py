@@ -1,5 +1,6 @@
 """Writes options.md and commands.md from the code. Run `make docs`; a test fails when they are stale."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -82,8 +83,7 @@ def commands_page():
     return "\n\n".join([f"{NOTE}\n# Commands", *helps(woodward)]) + "\n"
 
 
-PAGES = {"options.md": options_page, "commands.md": commands_page}
-
 if __name__ == "__main__":
-    for name, page in PAGES.items():
-        Path(__file__).with_name(name).write_text(page(), encoding="utf-8")
+    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent
+    (folder / "options.md").write_text(options_page(), encoding="utf-8")
+    (folder / "commands.md").write_text(commands_page(), encoding="utf-8")

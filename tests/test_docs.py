@@ -1,9 +1,9 @@
 """The manual says what the code does."""
 
 import re
-import runpy
 import shutil
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from woodward.agent.config import load_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-GENERATED = runpy.run_path(str(ROOT / "docs" / "generate.py"))["PAGES"]
+GENERATED = "options.md", "commands.md"
 
 
 def blocks(language):
@@ -32,13 +32,14 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", GENERATED)
-def test_generated_pages_are_current(name):
-    assert (ROOT / "docs" / name).read_text() == GENERATED[name](), "run `make docs`"
+def test_generated_pages_are_current(tmp_path):
+    subprocess.run([sys.executable, ROOT / "docs" / "generate.py", tmp_path], check=True)
+    stale = [name for name in GENERATED if (ROOT / "docs" / name).read_text() != (tmp_path / name).read_text()]
+    assert stale == [], "run `make docs`"
 
 
 def test_every_option_has_a_meaning():
-    assert [line for line in GENERATED["options.md"]().splitlines() if line.endswith("|  |")] == []
+    assert [line for line in (ROOT / "docs" / "options.md").read_text().splitlines() if line.endswith("|  |")] == []
 
 
 @pytest.mark.parametrize("text", blocks("yaml"))
