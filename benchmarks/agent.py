@@ -99,9 +99,9 @@ class Site:
 
     def start(self, store):
         """The daemon, once it has polled, and how long that took."""
-        started = time.time()
+        started, before = time.time(), status(store).get("polled_at")
         daemon = psutil.Popen([WOODWARD, "run", "-c", self.path, "--log-level", "warning"])
-        while status(store).get("polled_at", 0) < started:
+        while status(store).get("polled_at") == before:
             assert daemon.poll() is None
             time.sleep(0.1)
         return daemon, time.time() - started

@@ -101,7 +101,11 @@ def resend(desk: Desk, ids: Sequence[str]) -> int:
 
 
 def _accepted(desk: Desk, incident: Row) -> Row:
-    around = notes.c.first_time <= incident["opened_at"], notes.c.last_time >= incident["opened_at"]
+    around = (
+        notes.c.kind == "unsafe",
+        notes.c.first_time <= incident["opened_at"],
+        notes.c.last_time >= incident["opened_at"],
+    )
     decided = desk.store.shards.notes([incident["shard"]], notes.c.series == incident["series"], *around, limit=1)
     facts = {name: incident[name] for name in ("id", "series", "kind", "opened_at", "resolved_at", "interval")}
     return facts | {"quarantined_from": decided[0]["first_time"] if decided else None}

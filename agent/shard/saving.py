@@ -93,7 +93,11 @@ def summary(state: State) -> list[Row]:
     for group in state.groups.values():
         if group.detector:
             model = group.detector.describe(np.zeros(1, np.int32))[0]
-            rows.append({"series": group.name, **model, "time": group.vectors.released, "columns": group.columns})
+            for row in (row for row in rows if row.get("joint") == group.name):
+                row |= {name: model[name] for name in ("warmth", "sample_size")}
+            # Its own expected range is in units of its own, which would mean nothing beside the columns'.
+            latest = {"expected": None, "time": _finite(group.vectors.released), "columns": group.columns}
+            rows.append({"series": group.name, **model, **latest})
     return rows
 
 

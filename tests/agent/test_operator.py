@@ -60,6 +60,13 @@ def test_accepting_an_incident_that_is_over_stops_its_repeat(warm):
     assert alerts_on(warm, with_outages(300, 38, length=100, seed=2)) == []
 
 
+def test_accepting_an_incident_accepts_no_other(warm):
+    (digest,) = alerts_on(warm, [*with_outages(300, 50, length=100, size=-40, seed=1), *with_outages(300, 100, seed=2)])
+    run(warm, "retrain")
+    run(warm, "accept", digest["incidents"][-1]["id"])
+    assert alerts_on(warm, noise(5, 3, 60))
+
+
 def test_a_lasting_shift_is_announced_then_becomes_a_new_version(warm):
     warm.configure(accept_after="1d")
     for part in range(30):

@@ -175,3 +175,20 @@ def test_a_fault_in_the_agent_is_reported_and_loses_nothing(project, monkeypatch
         assert "a fault in Woodward itself" in project.poll()[0]["text"]
     assert project.poll()[0]["status"] == "resolved"
     assert project.rows("status")[0]["readings"] == 100
+
+
+def test_a_joint_group_gives_the_same_incidents_however_it_is_cut_or_crashed(tmp_path_factory):
+    common, found = 10 * noise(1500, level=0), []
+    columns = {"a": common + noise(1500, 1), "b": common + noise(1500, 2)}
+    columns["b"][1400:1430] = noise(30, 3) - common[1400:1430]
+    for cuts in ([0, 1500], [0, 1, 2, 700, 1410, 1500]):
+        with Project(tmp_path_factory.mktemp("joint")) as project:
+            project.configure(joint=True)
+            for (start, end), then in zip(itertools.pairwise(cuts), itertools.cycle([project.crash, project.stop])):
+                project.feed({name: values[start:end] for name, values in columns.items()})
+                project.poll()
+                then()
+            found.append(project.rows("incidents"))
+            assert all(row["sample_size"] > 500 for row in project.rows("status", "--series"))
+    assert found[0] == found[1]
+    assert (found[0][-1]["series"], found[0][-1]["blame"].keys()) == ("joint", {"a", "b"})
