@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
-from itertools import islice
 
 import structlog
 
@@ -86,7 +85,7 @@ class Monitor:
             self._taken = 0
         self._commit()  # a failed commit is repeated just as it was, since it may have landed
         self._configure()
-        for page in list(islice(self._buffer, self._taken, None)):
+        for page in self._buffer:
             self._take(page)
             self._taken += 1
         if self._dropped:

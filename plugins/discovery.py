@@ -1,6 +1,5 @@
 """Finds plugins: entry points (the built-ins among them) and the files in `plugin_dirs`."""
 
-import difflib
 import hashlib
 import inspect
 import sys
@@ -16,6 +15,7 @@ from typing import Literal, TypeVar
 
 from .base import Notifier, Plugin, Source
 from .errors import PermanentError
+from .text import did_you_mean
 from .threads import start
 
 Kind = Literal["source", "notifier"]
@@ -61,8 +61,7 @@ class Catalog:
         found = self._found.get((kind, name), [])
         if not found:
             known = sorted(n for k, n in self._found if k == kind)
-            close = difflib.get_close_matches(name, known, 1)
-            hint = f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(known)}"
+            hint = did_you_mean(name, known)
             raise PermanentError("; ".join([f'unknown {kind} "{name}"', hint, *self.broken]))
         if len(found) > 1:
             origins = " and ".join(f.origin for f in found)

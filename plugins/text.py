@@ -1,5 +1,6 @@
 """Other people's text, made safe to show. An alert holds log lines and labels, and those can hold anything."""
 
+import difflib
 import re
 
 from .alert import Alert
@@ -27,3 +28,8 @@ def json_line(alert: Alert) -> bytes:
 def headline(alert: Alert, longest: int | None = None) -> str:
     """The title for a subject line, while firing behind its severity: `[CRITICAL] orders: queue_depth is high`."""
     return one_line(f"[{alert.severity.upper()}] {alert.title}" if alert.status == "firing" else alert.title, longest)
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word, known, 1)
+    return f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(sorted(known)) or 'nothing'}"

@@ -53,9 +53,9 @@ def notify_test(names: tuple[str, ...], config_path: Path) -> None:
     """
     from ...plugins.errors import PluginError
     from ...plugins.runner import NotifierRunner
+    from ...plugins.text import did_you_mean
     from ..alerting.messages import test_alerts
     from ..config import load_config
-    from ..config.mistakes import did_you_mean
     from ..logs import configure_logging
 
     configure_logging()

@@ -34,7 +34,7 @@ def plugins() -> None:
 def list_plugins(name: str | None, config_path: Path, format: str) -> None:
     """List every plugin with its origin, or show the options of NAME."""
     from ...plugins.discovery import Catalog
-    from ..config.mistakes import did_you_mean
+    from ...plugins.text import did_you_mean
 
     catalog = Catalog(_folders(config_path))
     for problem in catalog.broken:

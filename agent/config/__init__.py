@@ -15,9 +15,10 @@ from ...plugins import Alert, Context, Item, Notifier, PermanentError, Retryable
 from ...plugins.base import Plugin
 from ...plugins.discovery import Catalog, Kind
 from ...plugins.secrets import scrub
+from ...plugins.text import did_you_mean
 from ..errors import NotFoundError
 from .document import ConfigError, Document, Location, read_document
-from .mistakes import did_you_mean, mistakes
+from .mistakes import mistakes
 from .schema import File, MonitorConfig, Route
 from .watch import Watch
 

@@ -1,11 +1,11 @@
 """pydantic's validation errors, in the user's words and with a fix."""
 
-import difflib
 from collections.abc import Iterator
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from ...plugins.text import did_you_mean
 from .document import Location
 
 _PHRASES = {
@@ -35,11 +35,6 @@ def mistakes(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[L
         else:
             message = detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
             yield at, _PHRASES.get(detail["type"], message)
-
-
-def did_you_mean(word: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(word, known, 1)
-    return f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(sorted(known)) or 'nothing'}"
 
 
 def _unknown(model: type[BaseModel], at: Location) -> str:

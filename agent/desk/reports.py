@@ -13,13 +13,11 @@ from ...store.schema import notes
 from ...store.shards import shard_lease
 from ..alerting.incidents import public
 from ..config import MonitorConfig
-from ..detection.settings import WEEK
+from ..detection.settings import DEFAULT_SPACING, WEEK
 from ..matching import matches
 from ..text import iso, sparkline
 from .desk import Desk
 
-# The default budget is at most one incident in this many intervals.
-INTERVALS_PER_FALSE_ALARM = 100
 SPARKLINE = 20
 _SUMMED = ("series", "warm", "rebuilding")
 _EVER = ("readings", "skipped", "late", "restated", "refused")
@@ -191,5 +189,5 @@ def _first(states: Sequence[Row], key: str) -> object:
 
 
 def budget(options: MonitorConfig, interval: object) -> str:
-    slow = INTERVALS_PER_FALSE_ALARM * interval if isinstance(interval, int | float) else 0
+    slow = DEFAULT_SPACING * interval if isinstance(interval, int | float) else 0
     return options.false_alarms or (f"1/{format_duration(slow)}" if slow > WEEK else "1/week")

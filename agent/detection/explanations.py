@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..text import counted
 from . import notes
 from .calendar import Calendar
 from .events import Decision, Event, Kind, Opened, Resolved, Severity, Trained, Updated
@@ -99,11 +100,7 @@ def duration(seconds: float) -> str:
     unit, name = next(
         (pair for pair in ((DAY, "day"), (HOUR, "hour"), (60, "minute")) if seconds >= 2 * pair[0]), (1, "second")
     )
-    return _count(round(seconds / unit), name)
-
-
-def _count(count: int, name: str) -> str:
-    return f"{count:,} {name}{'' if count == 1 else 's'}"
+    return counted(round(seconds / unit), name)
 
 
 class Explainer:
@@ -141,7 +138,7 @@ class Explainer:
 
     def readings(self, size: int, start: float, end: float) -> str:
         when = f"at {self._time(start)}" if start == end else f"from {self._time(start)} to {self._time(end, start)}"
-        return f"{_count(size, 'reading')} {when}"
+        return f"{counted(size, 'reading')} {when}"
 
     def _time(self, time: float, after: float | None = None) -> str:
         moment = self._calendar.moment(time)

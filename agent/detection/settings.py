@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 WEEK = 7 * 86400.0
+DEFAULT_SPACING = 100  # intervals between false alarms that the default budget leaves at least
 
 
 @dataclass(frozen=True, slots=True)

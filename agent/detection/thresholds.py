@@ -10,9 +10,9 @@ Thresholds are on the *depth*, height - 1, which falls to 0 with distance.
 import math
 
 from .layout import DAILY, DAYS, LEVEL, OFFSET, RUN, SPANS, UNREST, VIEWS, WEEK, WEEKLY, WEEKS, Record, part
+from .settings import DEFAULT_SPACING
 from .tables import beyond, depth, quantile
 
-DEFAULT_SPACING = 100  # intervals between false alarms that the default budget leaves at least
 YOUNGEST = 24  # readings that a view needs before it speaks
 YOUNGEST_SPANS = 8.0  # or this many spans of readings that move together, or seasonal bins
 NEARLY_ALL = 0.005  # share of readings outside the expected range, on each side

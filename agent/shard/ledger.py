@@ -238,7 +238,6 @@ def _status(state: State) -> Row:
         "series": len(state.series),
         "interval": state.watch.interval or (float(np.median(gaps)) if len(gaps) else None),
         **({"clock": state.clock} if np.isfinite(records["last_time"]).any() else {}),
-        "failing_at": state.facts.failing_at,
         "rebuilding": len(state.facts.stale),
     }
 
