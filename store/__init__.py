@@ -8,6 +8,7 @@ from .errors import DamagedError, LeaseLostError, StoreError, TooNewError
 from .history import History
 from .incidents import Incidents
 from .leases import Lease, Leases, new_holder
+from .notes import Notes
 from .outbox import Outbox
 from .shards import Commit, Shards
 from .snapshots import Snapshots
@@ -45,11 +46,12 @@ class Store:
         self.history = History(self.database, self.leases)
         self.snapshots = Snapshots(self.database, self.leases)
         self.incidents = Incidents(self.database)
+        self.notes = Notes(self.database)
         self.outbox = Outbox(self.database, self.leases)
 
     def expire(self, before: float) -> None:
         """Drop finished incidents, alerts, notes and commands older than `before`."""
-        for part in (self.incidents, self.outbox, self.shards):
+        for part in (self.incidents, self.outbox, self.notes, self.shards):
             part.expire(before)
 
     def close(self) -> None:

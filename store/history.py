@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from .database import Database, Row, fetch, in_batches
 from .errors import DamagedError
@@ -39,19 +39,22 @@ class History:
         self._database, self._leases = database, leases
 
     def lives(self, monitor: str, site: str, keys: Sequence[str]) -> list[Row]:
-        """Where these series have been kept: a series gets a new id when it returns or moves to another shard."""
-        query = (
-            select(series, shards.c.status)
-            .join(shards, shards.c.id == series.c.shard)
-            .where(shards.c.monitor == monitor, shards.c.site == site)
-        )
+        """Where these series have been kept: a series gets a new id when it returns or moves to another shard.
+
+        Each row has its shard's `clock`, which is None before the first reading.
+        """
+        homes = select(shards.c.id, shards.c.status).where(shards.c.monitor == monitor, shards.c.site == site)
         wanted = set(keys)
         with self._database.read() as connection:
+            clocks = {id: (status or {}).get("clock") for id, status in connection.execute(homes)}
             found = [
-                fetch(connection, query.where(series.c.key_hash.in_(batch)))
+                row
                 for batch in in_batches(list(set(map(key_hash, wanted))))
+                for row in fetch(connection, select(series).where(series.c.key_hash.in_(batch)))
             ]
-        return [row for rows in found for row in rows if row["key"] in wanted]
+        return [
+            row | {"clock": clocks[row["shard"]]} for row in found if row["key"] in wanted and row["shard"] in clocks
+        ]
 
     def read(self, shard: int, ids: NDArray[np.int64], start: float, end: float, before: int | None = None) -> Readings:
         """The readings of `ids` from `start` to `end` inclusive, as they were `before` that journal entry."""
@@ -72,15 +75,15 @@ class History:
     def compact(self, lease: Lease, shard: int, through: int, now: float) -> None:
         """Move fresh rows up to journal entry `through` into chunks, a band at a time."""
         fresh = (history.c.shard == shard) & (history.c.block < 0) & (history.c.seq <= through)
+        small = select(history.c.block, func.max(history.c.id).label("id")).group_by(history.c.block)
+        small = small.where(history.c.shard == shard, history.c.count < SMALL_CHUNK)
+        last_small = {row["block"]: row["id"] for row in self._database.rows(small)}
         for row in self._database.rows(select(history.c.block).where(fresh).distinct()):
-            band = -1 - row["block"]
-            in_band = history.c.block.between(band * BAND // BLOCK, (band + 1) * BAND // BLOCK - 1)
-            small = select(history.c.id, history.c.block, history.c.data).where(
-                history.c.shard == shard, history.c.count < SMALL_CHUNK, in_band
-            )
-            own = fresh & (history.c.block == row["block"])
+            band, own = -1 - row["block"], fresh & (history.c.block == row["block"])
+            blocks = range(band * BAND // BLOCK, (band + 1) * BAND // BLOCK)
+            theirs = history.c.id.in_([last_small[block] for block in blocks if block in last_small])
             with self._database.read() as connection:
-                tails = {tail["block"]: tail for tail in fetch(connection, small.order_by(history.c.id))}
+                tails = {tail["block"]: tail for tail in fetch(connection, select(history).where(theirs))}
                 blobs = connection.scalars(select(history.c.data).where(own).order_by(history.c.seq))
                 readings = Readings.joined([_readable(data, _ALL) for data in blobs]).settled()
             chunks, merged = _chunks(shard, through, readings, tails, now)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import delete, func, insert, select, union_all, update
 
 from .database import Database, Row, fetch, in_batches
 from .leases import Lease, Leases
@@ -66,11 +66,13 @@ class Outbox:
 
     def latest(self, notifier: str, resolved_since: float) -> list[Row]:
         """The last alert of each group that is firing or has only just resolved, if that alert was sent."""
-        firing = alerts.c.group_key.in_(select(groups.c.key).where(groups.c.notifier == notifier))
-        recent = (alerts.c.kind == "resolved") & (alerts.c.created_at > resolved_since)
-        last = select(func.max(alerts.c.id)).where(alerts.c.notifier == notifier, firing | recent)
-        chosen = alerts.c.id.in_(last.group_by(alerts.c.group_key))
-        return self._database.rows(select(*_SUMMARY).where(chosen, alerts.c.state == "sent"))
+        recent = alerts.c.notifier == notifier, alerts.c.kind == "resolved", alerts.c.created_at > resolved_since
+        keys = union_all(
+            select(groups.c.key).where(groups.c.notifier == notifier), select(alerts.c.group_key).where(*recent)
+        )
+        last = select(func.max(alerts.c.id)).where(alerts.c.notifier == notifier, alerts.c.group_key.in_(keys))
+        found = self._database.rows(select(*_SUMMARY).where(alerts.c.id.in_(last.group_by(alerts.c.group_key))))
+        return [row for row in found if row["state"] == "sent"]
 
     def body(self, row: int) -> str:
         return self._database.rows(select(alerts.c.body).where(alerts.c.id == row))[0]["body"]

@@ -58,6 +58,11 @@ def _required(name: str, kind: Any, default: Any = None) -> Column[Any]:
     return Column(name, kind, nullable=False, default=default)
 
 
+def _by_series(name: str) -> Index:
+    """A key can be longer than PostgreSQL's B-trees take."""
+    return Index(name, "series", postgresql_using="hash")
+
+
 # Who may write what. `fence` grows at each change of holder, and every write checks it.
 leases = Table(
     "leases",
@@ -116,7 +121,7 @@ history = Table(
     _required("written_at", Double),
     _required("data", LargeBinary),
     Index("history_by_block", "shard", "block", "last_time"),
-    Index("history_by_count", "shard", "count"),
+    Index("history_by_count", "shard", "count", "block"),
 )
 
 # A row with no `version` is a save for recovery only.
@@ -170,8 +175,10 @@ incidents = Table(
     Column("quiet_until", Double),
     Column("acked_at", Double),
     _required("details", Json),
-    Index("incidents_by_time", "monitor", "opened_at"),
-    Index("incidents_by_end", "resolved_at"),
+    Index("incidents_by_monitor", "monitor", "opened_at"),
+    Index("incidents_by_start", "opened_at"),
+    Index("incidents_by_end", "resolved_at", "opened_at"),
+    _by_series("incidents_by_series"),
 )
 
 # What one notifier owes on one incident. `seen` is the revision last looked at, `told` the one last put in an alert.
@@ -186,6 +193,7 @@ outbox = Table(
     Column("group_key", Text),
     Column("suppressed", Words),
     Index("outbox_to_do", "notifier", "done"),
+    Index("outbox_by_group", "group_key"),
 )
 
 # Groups that are firing.
@@ -219,7 +227,8 @@ alerts = Table(
     _required("asked_to_wait", Boolean, False),
     Column("error", Words),
     _required("body", Words),
-    Index("alerts_to_send", "notifier", "state"),
+    Index("alerts_to_send", "state", "notifier"),
+    Index("alerts_by_time", "created_at"),
     Index("alerts_by_group", "group_key"),
     sqlite_autoincrement=True,
 )
@@ -261,5 +270,8 @@ notes = Table(
     Column("last_time", Double),
     Column("readings", Integer),
     _required("text", Words),
-    Index("notes_by_shard", "shard", "seq"),
+    Index("notes_by_shard", "shard", "id"),
+    Index("notes_by_kind", "shard", "kind", "id"),
+    Index("notes_by_time", "created_at"),
+    _by_series("notes_by_series"),
 )

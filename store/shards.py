@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from sqlalchemy import delete, insert, select, update
 
@@ -10,7 +9,7 @@ from . import schema
 from .database import Database, Row, fetch
 from .errors import DamagedError, LeaseLostError
 from .leases import Lease, Leases
-from .schema import commands, journal, notes, overviews, shards
+from .schema import commands, journal, overviews, shards
 
 # Entries read at a time in a replay.
 REPLAY_BATCH = 32
@@ -114,11 +113,6 @@ class Shards:
             if alerts:
                 connection.execute(insert(schema.alerts), alerts)
 
-    def notes(self, of: Sequence[int], *conditions: Any, limit: int | None = None) -> list[Row]:
-        """Newest first."""
-        query = select(notes).where(notes.c.shard.in_(of), *conditions)
-        return self._database.rows(query.order_by(notes.c.id.desc()).limit(limit))
-
     def queue(self, shard: int, request: Row, now: float) -> int:
         with self._database.write() as connection:
             queued = insert(commands).values(shard=shard, request=request, created_at=now)
@@ -133,6 +127,4 @@ class Shards:
             return connection.scalar(select(commands.c.result).where(commands.c.id == command))
 
     def expire(self, before: float) -> None:
-        with self._database.write() as connection:
-            connection.execute(delete(notes).where(notes.c.created_at < before))
-            connection.execute(delete(commands).where(commands.c.created_at < before))
+        self._database.change(delete(commands).where(commands.c.created_at < before))

@@ -64,6 +64,9 @@ class Snapshots:
         with self._database.read() as connection:
             return _manifests(connection, shards)
 
+    def get(self, snapshot: str) -> Row | None:
+        return next(iter(self._database.rows(select(snapshots).where(snapshots.c.id == snapshot))), None)
+
     def mark(self, snapshot: str, **values: object) -> None:
         """Set `pinned` or `damage`. A snapshot's content never changes."""
         self._database.change(update(snapshots).where(snapshots.c.id == snapshot).values(values))

@@ -4,12 +4,11 @@ import secrets
 from collections.abc import Mapping, Sequence
 
 from ...store import Row
-from ...store.schema import notes
 from ..alerting.incidents import TROUBLE
 from ..errors import NotFoundError, UserError
 from ..text import clock_time, iso
 from .desk import Desk
-from .reports import note_row, silence_row
+from .reports import decision_row, silence_row
 
 Match = Mapping[str, str]
 
@@ -101,14 +100,11 @@ def resend(desk: Desk, ids: Sequence[str]) -> int:
 
 
 def _accepted(desk: Desk, incident: Row) -> Row:
-    around = (
-        notes.c.kind == "unsafe",
-        notes.c.first_time <= incident["opened_at"],
-        notes.c.last_time >= incident["opened_at"],
-    )
-    decided = desk.store.shards.notes([incident["shard"]], notes.c.series == incident["series"], *around, limit=1)
+    opening = incident["opened_at"], incident["opened_at"]
+    decided = desk.store.notes.decisions([incident["shard"]], [incident["series"]], opening)
+    first = next((note["first_time"] for note in decided if note["kind"] == "unsafe"), None)
     facts = {name: incident[name] for name in ("id", "series", "kind", "opened_at", "resolved_at", "interval")}
-    return facts | {"quarantined_from": decided[0]["first_time"] if decided else None}
+    return facts | {"quarantined_from": first}
 
 
 def _on_series(desk: Desk, monitor: str | None, request: Row) -> list[Row]:
@@ -120,4 +116,4 @@ def _on_series(desk: Desk, monitor: str | None, request: Row) -> list[Row]:
 
 
 def _readable(results: list[Row]) -> list[Row]:
-    return [r | {"decisions": [note_row(r["monitor"], d) for d in r.get("decisions", [])]} for r in results]
+    return [r | {"decisions": [decision_row(r["monitor"], d) for d in r.get("decisions", [])]} for r in results]

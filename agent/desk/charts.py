@@ -7,7 +7,6 @@ import numpy as np
 
 from ...store import DamagedError, Row
 from ...store.readings import Readings
-from ...store.schema import notes
 from ..errors import NotFoundError, UserError
 from ..matching import matches
 from ..shard.blocks import Reader
@@ -53,7 +52,7 @@ def find(desk: Desk, monitor: str | None, key: str, machine: str | None = None) 
             clock, last = (shard["status"] or {}).get("clock"), row["time"] or desk.clock()
             return Subject(shard, key, row, clock if clock and 0 < clock - last <= catalog.LAG_SECONDS else last)
     lives = [life for life in desk.store.history.lives(name, machine or "", [key]) if life["shard"] in shards]
-    ends = [(life["ended_at"] or life["status"]["clock"] or desk.clock(), life["shard"]) for life in lives]
+    ends = [(life["ended_at"] or life["clock"] or desk.clock(), life["shard"]) for life in lives]
     return Subject(shards[max(ends)[1]], key, None, max(ends)[0]) if ends else None
 
 
@@ -82,8 +81,7 @@ def chart(desk: Desk, subject: Subject, start: float | None, end: float | None, 
     start, end = span(subject, start, end)
     shard, keys = subject.shard, subject.judged_as
     incidents = desk.store.incidents.find(shard=shard["id"], series=keys, since=start, until=end, limit=MOST_MARKS)
-    within = notes.c.series.in_(keys), notes.c.last_time >= start, notes.c.first_time <= end, notes.c.kind != "safe"
-    decided = desk.store.shards.notes([shard["id"]], *within, limit=MOST_MARKS)
+    decided = desk.store.notes.decisions([shard["id"]], keys, (start, end), without=["safe"], limit=MOST_MARKS)
     said = [period for period in _said(desk, subject) if period["end"] >= start and period["start"] <= end]
     return {
         **{"monitor": shard["monitor"], "machine": shard["site"] or None, "series": subject.key},

@@ -9,7 +9,6 @@ import numpy as np
 from ...plugins.options import format_duration
 from ...store import Row
 from ...store.packing import unpack
-from ...store.schema import notes
 from ...store.shards import shard_lease
 from ..alerting.incidents import public
 from ..config import MonitorConfig
@@ -147,15 +146,18 @@ def silences(desk: Desk) -> list[Row]:
 
 def decisions(desk: Desk, monitor: str | None = None, key: str | None = None, limit: int | None = None) -> list[Row]:
     """The guard's, oldest first; with `key`, those on one series."""
-    return _notes(desk, monitor, [notes.c.kind != "notice", *([notes.c.series == key] if key else [])], limit)
+    monitors = _monitors_by_shard(desk, monitor)
+    found = desk.store.notes.decisions(list(monitors), [key] if key else [], limit=limit)
+    return [decision_row(monitors[note["shard"]], note) for note in reversed(found)]
 
 
 def notices(desk: Desk, monitor: str | None = None, limit: int | None = None) -> list[Row]:
-    found = _notes(desk, monitor, [notes.c.kind == "notice"], limit)
-    return [{"monitor": row["monitor"], "time": row["time"], "text": row["reason"]} for row in found]
+    monitors = _monitors_by_shard(desk, monitor)
+    found = reversed(desk.store.notes.notices(list(monitors), limit))
+    return [{"monitor": monitors[note["shard"]], "time": iso(note["time"]), "text": note["text"]} for note in found]
 
 
-def note_row(monitor: str, note: Row) -> Row:
+def decision_row(monitor: str, note: Row) -> Row:
     return {
         **{"monitor": monitor, "series": note["series"], "time": iso(note["time"]), "verdict": note["kind"]},
         **{"from": iso(note["first_time"]), "to": iso(note["last_time"]), "readings": note["readings"]},
@@ -167,10 +169,8 @@ def silence_row(row: Row) -> Row:
     return row | {"starts_at": iso(row["starts_at"]), "ends_at": iso(row["ends_at"])}
 
 
-def _notes(desk: Desk, monitor: str | None, conditions: list[object], limit: int | None) -> list[Row]:
-    monitors = {shard["id"]: shard["monitor"] for shard in desk.shards(monitor)}
-    found = desk.store.shards.notes(list(monitors), *conditions, limit=limit)
-    return [note_row(monitors[note["shard"]], note) for note in reversed(found)]
+def _monitors_by_shard(desk: Desk, monitor: str | None) -> dict[int, str]:
+    return {shard["id"]: shard["monitor"] for shard in desk.shards(monitor)}
 
 
 def _alert_row(row: Row) -> Row:

@@ -68,8 +68,7 @@ class Commands:
 
     def _unusable(self, snapshot: str) -> str | None:
         store = self._ledger.store
-        manifest = next((m for m in store.snapshots.of([self._ledger.shard["id"]]) if m["id"] == snapshot), None)
-        if manifest is None:
+        if (manifest := store.snapshots.get(snapshot)) is None:
             return "that version is no longer kept"
         try:
             Reader(store, manifest).verify()

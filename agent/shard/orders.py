@@ -64,9 +64,8 @@ def judged(state: State, match: dict[str, str]) -> list[str]:
 
 def restore(state: State, entry: Row, _: Arrays) -> None:
     """The present running state with another snapshot's model: an earlier version of this shard, or an import."""
-    store, shard = state.past.store, state.past.shard["id"]
-    manifest = next((m for m in store.snapshots.of([shard]) if m["id"] == entry["snapshot"]), None)
-    if manifest is None:
+    store = state.past.store
+    if (manifest := store.snapshots.get(entry["snapshot"])) is None:
         raise DamagedError("a snapshot that the journal rolls back to is gone")
     reader, is_import = Reader(store, manifest), manifest["seq"] < 0
     saved, arrays = reader.state()

@@ -18,7 +18,7 @@ def earlier_lives(state: State, keys: Sequence[str]) -> dict[str, float]:
     """How far each of these series got before, here or in another shard."""
     reached: dict[str, float] = {}
     for life in state.past.lives(keys) if keys else []:
-        if (time := life["ended_at"] or (life["status"] or {}).get("clock")) is not None:
+        if (time := life["ended_at"] or life["clock"]) is not None:
             reached[life["key"]] = max(time, reached.get(life["key"], -np.inf))
     return reached
 

@@ -29,7 +29,8 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("alerts_by_group", "alerts", ["group_key"], unique=False)
-    op.create_index("alerts_to_send", "alerts", ["notifier", "state"], unique=False)
+    op.create_index("alerts_by_time", "alerts", ["created_at"], unique=False)
+    op.create_index("alerts_to_send", "alerts", ["state", "notifier"], unique=False)
     op.create_table(
         "commands",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -64,7 +65,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("history_by_block", "history", ["shard", "block", "last_time"], unique=False)
-    op.create_index("history_by_count", "history", ["shard", "count"], unique=False)
+    op.create_index("history_by_count", "history", ["shard", "count", "block"], unique=False)
     op.create_table(
         "incidents",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
@@ -84,8 +85,10 @@ def upgrade() -> None:
         sa.Column("details", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("incidents_by_end", "incidents", ["resolved_at"], unique=False)
-    op.create_index("incidents_by_time", "incidents", ["monitor", "opened_at"], unique=False)
+    op.create_index("incidents_by_end", "incidents", ["resolved_at", "opened_at"], unique=False)
+    op.create_index("incidents_by_monitor", "incidents", ["monitor", "opened_at"], unique=False)
+    op.create_index("incidents_by_series", "incidents", ["series"], unique=False, postgresql_using="hash")
+    op.create_index("incidents_by_start", "incidents", ["opened_at"], unique=False)
     op.create_table(
         "journal",
         sa.Column("shard", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -117,7 +120,10 @@ def upgrade() -> None:
         sa.Column("text", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("notes_by_shard", "notes", ["shard", "seq"], unique=False)
+    op.create_index("notes_by_kind", "notes", ["shard", "kind", "id"], unique=False)
+    op.create_index("notes_by_series", "notes", ["series"], unique=False, postgresql_using="hash")
+    op.create_index("notes_by_shard", "notes", ["shard", "id"], unique=False)
+    op.create_index("notes_by_time", "notes", ["created_at"], unique=False)
     op.create_table(
         "outbox",
         sa.Column("incident", sa.Text(), autoincrement=False, nullable=False),
@@ -129,6 +135,7 @@ def upgrade() -> None:
         sa.Column("suppressed", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("incident", "notifier"),
     )
+    op.create_index("outbox_by_group", "outbox", ["group_key"], unique=False)
     op.create_index("outbox_to_do", "outbox", ["notifier", "done"], unique=False)
     op.create_table(
         "overviews",

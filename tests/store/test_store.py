@@ -8,12 +8,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import func, select, text, update
+from sqlalchemy import event, func, insert, select, text, update
 
 from woodward import migrations
-from woodward.store import Commit, DamagedError, LeaseLostError, Store, StoreError, TooNewError, schema
+from woodward.plugins.page import LONGEST_KEY
+from woodward.store import TEMPORARY, Commit, DamagedError, LeaseLostError, Store, StoreError, TooNewError, schema
 from woodward.store.copying import copy
 from woodward.store.history import fresh_rows
+from woodward.store.notes import note_row
 from woodward.store.readings import Readings
 
 
@@ -86,7 +88,7 @@ def test_text_with_nul_and_lone_surrogates_is_stored(store, held):
         lease, commit_of(shard, 1, columns={"cursor": "\x00\udc80"}, notes=[note(shard, "a\x00\udc80")])
     )
     assert store.shards.get(shard)["cursor"] == "\x00\udc80"
-    assert store.shards.notes([shard])[0]["text"] == "a \\udc80"
+    assert store.notes.notices([shard])[0]["text"] == "a \\udc80"
 
 
 def test_a_gap_in_the_journal_is_damage(store, held):
@@ -129,7 +131,7 @@ def test_a_copy_is_whole_and_can_be_written_to(store, held, postgres, tmp_path):
             assert target.shards.get(shard) == store.shards.get(shard)
             target.database.take_sole_use()
             target.shards.commit(target.leases.acquire(lease.name), commit_of(shard, 2, notes=[note(shard, "new")]))
-            assert [row["text"] for row in target.shards.notes([shard])] == ["new", "kept"]
+            assert [row["text"] for row in target.notes.notices([shard])] == ["new", "kept"]
             with pytest.raises(StoreError, match="not empty"):
                 copy(store.database, target.database)
 
@@ -174,3 +176,42 @@ def test_a_machine_gets_its_own_shards_of_a_local_monitor(postgres):
 def test_a_sqlite_store_follows_a_renamed_machine(tmp_path):
     with Store("sqlite:///w.db", tmp_path) as store:
         assert store.shards.register("host", 1, "a")[0]["id"] == store.shards.register("host", 1, "b")[0]["id"]
+
+
+QUESTIONS = {
+    "notes_by_kind": lambda store: store.notes.notices([1], 5),
+    "notes_by_shard": lambda store: store.notes.decisions([1], limit=5),
+    "notes_by_series": lambda store: store.notes.decisions([1], ["a", "joint"], (0, 1), ["safe"], 5),
+    "notes_by_time": lambda store: store.notes.expire(0),
+    "incidents_by_series": lambda store: store.incidents.find(
+        shard=1, series=["a", "joint"], since=0, until=1, limit=5
+    ),
+    "incidents_by_start": lambda store: store.incidents.find(opened_since=0, until=1, limit=5),
+    "incidents_by_end": lambda store: store.incidents.find(only_open=True, limit=5),
+    "incidents_by_monitor": lambda store: store.incidents.find(monitor="m", limit=5),
+    "outbox_by_group": lambda store: store.outbox.members("key"),
+    "outbox_to_do": lambda store: store.outbox.has_news("ops"),
+    "alerts_to_send": lambda store: store.outbox.count_unsent(),
+    "alerts_by_time": lambda store: store.outbox.latest("ops", 0),
+}
+
+
+@pytest.mark.parametrize("index", QUESTIONS)
+def test_questions_about_the_past_use_an_index(index):
+    steps = []
+
+    def explain(connection, cursor, statement, parameters, *_):
+        steps.extend(step for *_, step in cursor.execute(f"EXPLAIN QUERY PLAN {statement}", parameters))
+
+    with Store(TEMPORARY) as store:
+        event.listen(store.database.engine, "before_cursor_execute", explain)
+        QUESTIONS[index](store)
+    assert any(index in step for step in steps), steps
+    assert [step for step in steps if step.startswith("SCAN")] == []
+
+
+def test_the_longest_key_can_be_stored_and_found(store):
+    key = np.random.default_rng(0).bytes(LONGEST_KEY // 2).hex()
+    note = note_row(1, 1, 0, {"time": 0, "kind": "unsafe", "text": "", "series": key})
+    store.database.change(insert(schema.notes).values(note))
+    assert [found["series"] for found in store.notes.decisions([1], [key])] == [key]

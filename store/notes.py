@@ -1,0 +1,46 @@
+"""The guard's decisions and the notices. A shard's commit writes them."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, delete, select
+
+from .database import Database, Row
+from .schema import notes
+
+NOTICE = "notice"
+
+
+def note_row(shard: int, seq: int, now: float, note: Row) -> Row:
+    """A whole row, from a note's `time`, `kind` and `text`, and what a decision adds to those."""
+    blank = dict.fromkeys(["series", "first_time", "last_time", "readings"])
+    return blank | note | {"shard": shard, "seq": seq, "created_at": now}
+
+
+class Notes:
+    """Answers are newest first."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def notices(self, shards: Sequence[int], limit: int | None = None) -> list[Row]:
+        return self._newest([notes.c.shard.in_(shards), notes.c.kind == NOTICE], limit)
+
+    def decisions(
+        self,
+        shards: Sequence[int],
+        series: Sequence[str] = (),
+        touching: tuple[float, float] | None = None,
+        without: Sequence[str] = (),
+        limit: int | None = None,
+    ) -> list[Row]:
+        """On these `series` or on all, about readings `touching` that period, and `without` those verdicts."""
+        # SQLite has no statistics, and would take the index by shard for as good as the one by series.
+        whose = [(notes.c.shard + 0).in_(shards), notes.c.series.in_(series)] if series else [notes.c.shard.in_(shards)]
+        when = [notes.c.last_time >= touching[0], notes.c.first_time <= touching[1]] if touching else []
+        return self._newest([*whose, *when, notes.c.kind.not_in([NOTICE, *without])], limit)
+
+    def expire(self, before: float) -> None:
+        self._database.change(delete(notes).where(notes.c.created_at < before))
+
+    def _newest(self, conditions: list[ColumnElement[bool]], limit: int | None) -> list[Row]:
+        return self._database.rows(select(notes).where(*conditions).order_by(notes.c.id.desc()).limit(limit))
