@@ -11,13 +11,12 @@ from support import logs as made_up
 
 from woodward.agent.cli.templates import templates
 from woodward.agent.errors import UserError
-from woodward.agent.series.logs.masking import VALUE, masked
 from woodward.agent.series.logs.miner import OTHER, Miner
 
 
 def mined(messages, miner=None):
     miner = miner or Miner()
-    return [miner.template_of(number) for number in miner.mine(messages).tolist()]
+    return [miner.template_of(row) for row in miner.mine(messages).tolist()]
 
 
 def texts(*messages):
@@ -41,7 +40,10 @@ def texts(*messages):
         ("key sk_live_QwErTyUiOpAsDfGh or deadbeefcafe or xkcdqwrtzpl", "key <*> or <*> or <*>"),
         ("open /home/alice/notes or C:\\Users\\alice", "open <*> or C:<*>"),
         ("GET https://bob:pw@host/a?b=c done", "GET https:<*> done"),
-        ("I/O error in getUserByIdOrThrow at Sun Jul 17 15:09:16 2005", "IO error in getUserByIdOrThrow at <*>"),
+        ("I/O error in getUserByIdOrThrow at Sun Jul 17 15:09:16 2005", "I/O error in getUserByIdOrThrow at <*>"),
+        ("set role => admin  and\tmore ", "set role =<*> <*> and more"),
+        ("read 1, 2, 3 as 4 5 6 7 and 8 9", "read <*> as <*> and <*> <*>"),
+        ("x " * 90 + "\nKeyError: y", "x " * 78 + "| KeyError"),
         ("用户123登录", "用户 <*> 登录"),
         ("gone\nTraceback\n  x = 'secret'\nKeyError: 'alice'", "gone | KeyError"),
     ],
@@ -53,19 +55,29 @@ def test_a_template_seen_once_holds_no_values(message, template):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.lists(st.sampled_from(["a", "7", " ", ":", "é", "b" * 70]), max_size=14).map("".join), min_size=1))
-def test_exactly_the_words_with_digits_are_masked(messages):
-    assert masked(messages) == [re.sub(r"\w*7\w*", VALUE, message) for message in messages]
+@given(st.text("7o#é", max_size=23))
+def test_exactly_the_words_with_digits_are_masked(message):
+    assert texts(message) == [re.sub(r"\w*7\w*", "<*>", message)]
+
+
+PIECES = [*"a7 =\"'\\\n\r\0\1\2\3.:/\ud800用", "token", "KeyError", "failed ", "Jan ", "x " * 79, "用😀" * 500]
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.text(st.sampled_from("a7 =\"'\\\n\r\0\1\2\3.:/\ud800用")), min_size=1))
-def test_a_message_is_masked_alike_whatever_its_neighbours_are(messages):
-    assert masked(messages) == [masked([message])[0] for message in messages]
-    miner = Miner()
-    found = mined(messages, miner)
-    miner.load(miner.dump())
-    assert mined(messages, miner) == found
+@given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join), min_size=1))
+def test_any_text_is_mined_alike_alone_and_matches_its_saved_pattern(messages):
+    whole, single = Miner(), Miner()
+    rows = whole.mine(messages).tolist()
+    assert [single.mine([message])[0] for message in messages] == rows
+    single.load(made_up.through_json(single.dump()))
+    assert single.mine(messages).tolist() == rows
+    assert single.dump() == whole.dump()
+
+
+def test_more_kinds_than_the_tables_first_hold_are_all_kept():
+    rng, miner = random.Random(0), Miner(20_000)
+    messages = [" ".join(made_up.word(rng) for _ in range(20)) for _ in range(10_000)]
+    assert [miner.text(template) for template in mined(messages * 2, miner)] == messages * 2
 
 
 def test_a_word_becomes_a_value_once_enough_messages_differ_in_it():
@@ -93,16 +105,16 @@ MESSAGES = st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=2), ma
 @given(MESSAGES, st.integers(1, 20), st.sampled_from([10, 100]))
 def test_batches_restarts_and_replays_change_nothing(messages, step, most):
     whole, pieces, replayed = Miner(most), Miner(most), Miner(most)
-    numbers, again = whole.mine(messages).tolist(), []
+    rows, again = whole.mine(messages).tolist(), []
     for start in range(0, len(messages), step):
         again += pieces.mine(messages[start : start + step]).tolist()
         pieces.load(made_up.through_json(pieces.dump()))
     for change in whole.changes * 2:
         replayed.apply(change)
-    assert again == numbers
+    assert again == rows
     assert pieces.dump() == replayed.dump() == whole.dump()
     # Merged or not, every message still matches what it matched.
-    assert replayed.mine(messages).tolist() == numbers
+    assert replayed.mine(messages).tolist() == rows
 
 
 def test_a_full_miner_keeps_what_it_knows():

@@ -40,10 +40,10 @@ class Census:
             with file.open() as stream:
                 for piece in pieces(partial(stream.read, CHUNK), mid_line=False, finished=True):
                     entries = self._source.entries(piece.text)
-                    numbers = self._miner.mine(entries.messages)
-                    self._count(numbers, entries.levels, entries.times)
+                    rows = self._miner.mine(entries.messages)
+                    self._count(rows, entries.levels, entries.times)
                     if self._keep_lines:
-                        self._lines.append((path, entries.lines + line, numbers))
+                        self._lines.append((path, entries.lines + line, rows))
                     line += piece.consumed.count(b"\n")
                     misfits += entries.misfits
         except READ_ERRORS as error:
@@ -53,8 +53,8 @@ class Census:
 
     def totals(self) -> list[dict[str, Any]]:
         merged: dict[str, _Total] = {}
-        for number, part in self._totals.items():
-            total = merged.setdefault(self._miner.template_of(number), _Total())
+        for row, part in self._totals.items():
+            total = merged.setdefault(self._miner.template_of(row), _Total())
             total.count, total.rank = total.count + part.count, max(total.rank, part.rank)
             total.times += part.times
         return [
@@ -70,27 +70,27 @@ class Census:
         ]
 
     def lines(self) -> list[dict[str, Any]]:
-        names = {number: self._miner.template_of(number) for number in self._totals}
-        described = {number: {"id": name, "template": self._text(name)} for number, name in names.items()}
+        names = {row: self._miner.template_of(row) for row in self._totals}
+        described = {row: {"id": name, "template": self._text(name)} for row, name in names.items()}
         return [
-            {"file": str(path), "line": line, **described[number]}
-            for path, lines, numbers in self._lines
-            for line, number in zip(lines.tolist(), numbers.tolist(), strict=True)
+            {"file": str(path), "line": line, **described[row]}
+            for path, lines, rows in self._lines
+            for line, row in zip(lines.tolist(), rows.tolist(), strict=True)
         ]
 
     def _text(self, name: str) -> str:
         text = self._miner.text(name)
         return OTHER_TEXT if text is None else text
 
-    def _count(self, numbers: NDArray[np.int64], levels: list[str | None], times: NDArray[np.float64]) -> None:
-        counts = np.bincount(numbers)
+    def _count(self, rows: NDArray[np.int64], levels: list[str | None], times: NDArray[np.float64]) -> None:
+        counts = np.bincount(rows)
         ranks, first, last = np.zeros(len(counts), np.uint8), np.full(len(counts), np.nan), np.full(len(counts), np.nan)
-        np.maximum.at(ranks, numbers, np.frombuffer(bytes(map(RANKS.__getitem__, levels)), np.uint8))
-        np.fmin.at(first, numbers, times)
-        np.fmax.at(last, numbers, times)
-        for number in np.flatnonzero(counts).tolist():
-            total = self._totals.setdefault(number, _Total())
-            total.count, total.rank = total.count + int(counts[number]), max(total.rank, int(ranks[number]))
-            if not np.isnan(first[number]):
-                seen = [*total.times, float(first[number]), float(last[number])]
+        np.maximum.at(ranks, rows, np.frombuffer(bytes(map(RANKS.__getitem__, levels)), np.uint8))
+        np.fmin.at(first, rows, times)
+        np.fmax.at(last, rows, times)
+        for row in np.flatnonzero(counts).tolist():
+            total = self._totals.setdefault(row, _Total())
+            total.count, total.rank = total.count + int(counts[row]), max(total.rank, int(ranks[row]))
+            if not np.isnan(first[row]):
+                seen = [*total.times, float(first[row]), float(last[row])]
                 total.times = [min(seen), max(seen)]

@@ -62,7 +62,7 @@ def parts(
         if messages:
             mined.append((lines, slice(None) if kept is None else kept, messages, miner.mine(messages)))
     # Only now are the merges known.
-    for lines, kept, messages, numbers in mined:
+    for lines, kept, messages, rows in mined:
         times = np.broadcast_to(np.asarray(np.nan if lines.times is None else lines.times, float), len(lines.messages))
         times = times[kept]
         if earliest is None:
@@ -71,8 +71,8 @@ def parts(
             usable, instead = (times >= earliest) & (times <= now + interval), max(now, earliest)
         times = np.where(usable, times, instead)
         buckets = (times // interval).astype(np.int64)
-        patterns, firsts, index = np.unique(numbers, return_index=True, return_inverse=True)
-        owners = [miner.template_of(number) for number in patterns.tolist()]
+        patterns, firsts, index = np.unique(rows, return_index=True, return_inverse=True)
+        owners = [miner.template_of(row) for row in patterns.tolist()]
         places = {template: place for place, template in enumerate(dict.fromkeys(owners))}
         templates, index = list(places), np.array([places[owner] for owner in owners])[index]
         ranks = np.zeros(len(messages), np.int64)

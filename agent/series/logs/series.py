@@ -53,7 +53,8 @@ class LogSeries:
         self._now = digest["now"]
         for change in digest["changes"]:
             self._miner.apply(change)
-            self._merged += [[name, change[3]] for name in change[4]]
+            *_, into, merged = change
+            self._merged += [[name, into] for name in merged]
         for part in digest["parts"]:
             self._buckets.add(part, self._streams.admit(part["stream"]), history)
             for name, rank, time in part["troubles"]:
