@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..store import TEMPORARY, Row, Store
+from ..store.notes import NOTICE
 from ..store.shards import shard_lease
 from .alerting.incidents import TROUBLE, public
 from .config import Config, checked_config
@@ -44,7 +45,7 @@ class Trial:
 
         def listen(changes: Changes) -> None:
             outcome.errors += changes.notices
-            outcome.decisions += [note for note in changes.notes if note["kind"] != "notice"]
+            outcome.decisions += [note for note in changes.notes if note["kind"] != NOTICE]
             if listener:
                 listener(changes)
 

@@ -15,6 +15,7 @@ from .config import Config, Unusable
 from .shard import entries
 from .shard.commands import Commands
 from .shard.ledger import Ledger
+from .shard.outcomes import trouble_key
 from .text import counted
 
 # While the store is away, a source that cannot be read again keeps this many readings in memory, the newest.
@@ -159,7 +160,21 @@ class Monitor:
         if error != self.error:
             log.error("poll failed", monitor=self.name, error=error, exc_info=traceback)
         self.error = error
-        self.ledger.record({"op": "fail", "error": error})
+        self.ledger.record({"op": "fail", "error": error, "tells": self._tells_of_failure()})
+
+    def _tells_of_failure(self) -> bool:
+        """A monitor has one such incident: that of the shard which has opened it, or else the first that is failing."""
+        ledger, own, now = self.ledger, self.ledger.shard, self.ledger.clock()
+        if ledger.state.watch.shards == 1:
+            return True
+        others = [s for s in ledger.store.shards.all(self.name) if s["site"] == own["site"] and s["id"] != own["id"]]
+        # A shard that has missed two of this one's polls may have no agent, and would never tell.
+        lately = now - 2 * abs(now - ledger.status.get("polled_at", now))
+        earlier = [shard["status"] or {} for shard in others if shard["number"] < own["number"]]
+        if any(status.get("error") and status.get("polled_at", 0) >= lately for status in earlier):
+            return False
+        told = ledger.store.incidents.find(monitor=self.name, series=[trouble_key("source")], only_open=True)
+        return {shard["id"] for shard in others}.isdisjoint(incident["shard"] for incident in told)
 
     def _configure(self) -> None:
         if (recipe := self.ledger.config.sources[self.name]) != self._recipe:

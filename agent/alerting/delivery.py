@@ -7,6 +7,7 @@ import structlog
 
 from ...plugins import Alert, PermanentError, RetryableError
 from ...plugins.runner import NotifierRunner
+from ...plugins.units import DAY, HOUR
 from ...store import Lease, Row, Store
 from ...store.shards import shard_lease
 from ..config import Config
@@ -17,8 +18,8 @@ from .suppression import Filter
 FIRST_RETRY_SECONDS = 2.0
 LONGEST_RETRY_SECONDS = 300.0
 # A receiver that asks for a longer wait is asked again after this long.
-LONGEST_ASKED_SECONDS = 3600.0
-GIVE_UP_SECONDS = 86400.0
+LONGEST_ASKED_SECONDS = HOUR
+GIVE_UP_SECONDS = DAY
 # Reminders, and the ends of silences and holds, are noticed this often.
 REVIEW_SECONDS = 5.0
 # A receiver that forgets may have been restarting when a resolve was sent.

@@ -5,15 +5,17 @@ from typing import Any
 
 from ...plugins import Incident, parse_series
 from ...plugins.alert import SEVERITIES
+from ...plugins.units import HOUR
 from ...store import Row
 from ..text import moment, one_line
 
 # A series that opens this many incidents within this long is flapping.
 FLAP_COUNT = 3
-FLAP_SECONDS = 3600.0
+FLAP_SECONDS = HOUR
 # An incident that lasts for months must not grow without bound. The explanation and the latest news are kept.
 MOST_REASONS = 12
 TROUBLE = "trouble"
+_SAVED = "open", "unborn", "unconfirmed", "openings"
 
 
 def short_id(*parts: object) -> str:
@@ -44,8 +46,10 @@ class Book:
         self._monitor, self._site = monitor, site
         self.open: dict[str, dict[str, Row]] = {}
         """By series, then kind."""
-        self.unborn: dict[str, Row] = {}
-        """Anomalies that began in history, by series. They open if a live reading is anomalous too."""
+        self.unborn: dict[str, dict[str, Row]] = {}
+        """The same, for what only the detector has open: it began in history, or its readings were corrected."""
+        self.unconfirmed: dict[str, dict[str, None]] = {}
+        """The same, for what a restated reading opened, of which the detector knows nothing."""
         self.openings: dict[str, list[float]] = {}
         self.changed: dict[str, Row] = {}
 
@@ -62,12 +66,14 @@ class Book:
         *,
         interval: float = 0.0,
         quiet_until: float | None = None,
+        edition: int = 0,
     ) -> None:
+        """`edition` tells apart incidents on one reading, which can be restated again and again."""
         self.end(series, kind, time, "superseded", "A further incident took its place.")
         recent = self.openings[series] = [*self.openings.get(series, []), time][-FLAP_COUNT:]
         reasons = [one_line(reason) for reason in details["reasons"]]
         row = {
-            "id": short_id(self._monitor, self._site, series, kind, round(time * 1000)),
+            "id": short_id(self._monitor, self._site, series, kind, round(time * 1000), *filter(None, [edition])),
             "monitor": self._monitor,
             "series": series,
             "kind": kind,
@@ -88,26 +94,31 @@ class Book:
             self.open[series][kind] = self._revised(row, severity=worst, details=with_reason(row["details"], reason))
 
     def end(self, series: str, kind: str, time: float, resolution: str, reason: str) -> None:
-        if kind == "anomaly":
-            self.unborn.pop(series, None)
-        if row := self.get(series, kind):
+        _take(self.unborn, series, kind)
+        _take(self.unconfirmed, series, kind)
+        if row := _take(self.open, series, kind):
             details = with_reason(row["details"], reason, resolution=resolution)
             self._revised(row, resolved_at=max(time, row["opened_at"]), details=details)
-            del self.open[series][kind]
-            if not self.open[series]:
-                del self.open[series]
 
     def retire(self, series: str, time: float, resolution: str, reason: str) -> None:
-        for kind in {"anomaly", *self.open.get(series, {})}:
+        for kind in [*self.unborn.get(series, {}), *self.open.get(series, {})]:
             self.end(series, kind, time, resolution, reason)
         self.openings.pop(series, None)
 
     def dump(self) -> Row:
-        return {"open": self.open, "unborn": self.unborn, "openings": self.openings}
+        return {name: getattr(self, name) for name in _SAVED}
 
     def load(self, saved: Row) -> None:
-        self.open, self.unborn, self.openings = saved["open"], saved["unborn"], saved["openings"]
+        vars(self).update({name: saved[name] for name in _SAVED})
 
     def _revised(self, row: Row, **changes: Any) -> Row:
         revised = self.changed[row["id"]] = row | changes | {"revision": row["revision"] + 1}
         return revised
+
+
+def _take(by_series: dict[str, dict[str, Any]], series: str, kind: str) -> Any:
+    kinds = by_series.get(series, {})
+    taken = kinds.pop(kind, None)
+    if not kinds:
+        by_series.pop(series, None)
+    return taken

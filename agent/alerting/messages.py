@@ -8,6 +8,7 @@ from ...plugins import Alert, Incident
 from ...plugins.alert import SEVERITIES
 from ...store import Row
 from ..config import Config
+from ..series.bands import departures
 from ..text import clock_time, counted, moment, number, one_line
 from .incidents import TROUBLE, Book, public, short_id
 
@@ -41,7 +42,7 @@ def alert_row(
     monitor = members[0]["monitor"]
     incidents = [public(row, url) for row in members]
     current = [incident for incident in incidents if incident.resolved_at is None] or incidents
-    worst_first = sorted(current, key=lambda i: (-SEVERITIES.index(i.severity), -_distance(i)))
+    worst_first = sorted(current, key=lambda i: (-SEVERITIES.index(i.severity), -_departure(i)))
     return _row(
         labels,
         notifier,
@@ -102,7 +103,7 @@ def headline(incident: Incident) -> str:
         series = f"{one_line(max(incident.blame, key=incident.blame.__getitem__), LONGEST_NAME)} in {series}"
     if incident.kind == "limit":
         return f"{series} is {number(incident.value)}, past its limit"
-    if incident.expected is None or not _distance(incident):
+    if incident.expected is None or not _departure(incident):
         return f"{series} is behaving unusually, at {number(incident.value)}"
     low, high = map(number, incident.expected)
     return f"{series} is {number(incident.value)}, expected {low if low == high else f'{low} to {high}'}"
@@ -153,10 +154,7 @@ def _paragraph(kind: str, incident: Incident) -> str:
     return "\n".join(lines)
 
 
-def _distance(incident: Incident) -> float:
-    """How far outside the expected range the value lay, in widths of that range."""
-    if incident.value is None or incident.expected is None:
-        return 0.0
-    low, high = incident.expected
-    beyond = max(low - incident.value, incident.value - high, 0.0)
-    return beyond / (high - low) if high > low else beyond
+def _departure(incident: Incident) -> float:
+    return (
+        float(departures(incident.value, *incident.expected)) if incident.expected and incident.value is not None else 0
+    )

@@ -1,4 +1,4 @@
-"""The config file's options. Docstrings here become docs/configuration.md."""
+"""The config file's options. Docstrings here become docs/options.md."""
 
 import ipaddress
 import socket
@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StringCo
 
 from ...plugins import Options
 from ...plugins.options import Listed, Names
+from ...plugins.units import DAY, HOUR
 from ..matching import Match
 from .values import Address, Cron, DurationOrNever, Period, address
 from .watch import Watch
@@ -30,7 +31,7 @@ class Defaults(Watch):
     """Added to every alert, and matched by routes and silences."""
     group_window: Period = 300
     """Incidents that open within this of each other, or within two intervals, are one alert."""
-    remind_every: DurationOrNever = 4 * 3600
+    remind_every: DurationOrNever = 4 * HOUR
     """Repeat a firing alert that no one has acknowledged, but not more often than the data's interval."""
     flap_hold: DurationOrNever = 900
     """After a series' third incident in an hour, wait this long before saying that it has resolved."""
@@ -95,7 +96,7 @@ class Web(Options):
 class Retention(Options):
     versions: int = Field(default=8, ge=2)
     """Model versions kept for each monitor, besides pinned ones."""
-    incidents: Period = 180 * 86400
+    incidents: Period = 180 * DAY
     """How long resolved incidents, sent alerts and the guard's decisions are kept."""
 
 

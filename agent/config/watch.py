@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ...plugins import Duration, Options
 from ...plugins.options import Names
+from ...plugins.units import DAY
 from ..detection.settings import Policy, Settings
 from ..matching import Match, matches
 from ..series.logs.options import LogOptions
@@ -93,7 +94,7 @@ class Watch(Judging):
     """How often the model is screened and versioned, in data time. Default: a week, longer for slow data."""
     guard: bool = True
     """Keep outages out of the model."""
-    keep_history: Period = 35 * 86400
+    keep_history: Period = 35 * DAY
     """How long readings are kept for charts and retraining. Slow series keep as much as their model needs."""
     failing_after: DurationOrNever = 300
     """A source that has failed for this long, and at least twice, is an incident."""

@@ -13,6 +13,7 @@ from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
+from ...plugins.units import HOUR
 from ...store import Lease, Row, Store, StoreError
 from ...store.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from ...store.outbox import notifier_lease
@@ -25,7 +26,7 @@ from .triggers import Every
 from .workers import STUCK_SECONDS, NotifierWorker, ShardWorker, Worker
 
 COMMAND_CHECK_SECONDS = 1.0
-EXPIRY_SECONDS = 3600.0
+EXPIRY_SECONDS = HOUR
 # Threads start only as needed. There must be one for every job, or a hung plugin would hold up others.
 MOST_THREADS = 4096
 # How long a stop waits for a poll or a delivery. Abandoning one loses nothing.

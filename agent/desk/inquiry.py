@@ -10,8 +10,9 @@ from ...store import Row
 from ...store.incidents import Filters
 from ..alerting.incidents import public
 from ..alerting.messages import headline
+from ..series import bands
 from ..text import iso
-from . import catalog, charts, reports, traces
+from . import catalog, charts, reports
 from .desk import Desk
 from .paging import Paging
 
@@ -20,8 +21,6 @@ READINGS_BEFORE, READINGS_AFTER = 336, 48
 # Another series moved "at that time" if it did so within this many of the incident's intervals, or this long.
 NEAR_READINGS = 4
 NEAR_SECONDS = 120.0
-# It moved if it left its band by this share of the band's width.
-LEAST_DEPARTURE = 0.25
 # Reading every series' history would take seconds, so only the most closely related are looked at.
 MOST_COMPARED = 100
 MOST_LISTED = 20
@@ -124,11 +123,11 @@ def _moved(desk: Desk, entries: list[catalog.Entry], start: float, end: float) -
     for shard in {shard["id"]: shard for shard, _ in entries}.values():
         own = [row for home, row in entries if home["id"] == shard["id"]]
         found = charts.readings(desk, shard, [row["series"] for row in own], start - 2 * (end - start), end)
-        departures, is_before = traces.departures(found), found.times < start
-        for place in np.unique(found.ids[(departures >= LEAST_DEPARTURE) & ~is_before]).tolist():
+        departures, is_before = bands.departures(found.values, found.low, found.high), found.times < start
+        for place in np.unique(found.ids[(departures >= bands.CLEAR_DEPARTURE) & ~is_before]).tolist():
             at = int(np.argmax(np.where((found.ids == place) & ~is_before, departures, 0)))
             before = departures[(found.ids == place) & is_before]
-            if len(before) and departures[at] < 2 * np.median(before) + LEAST_DEPARTURE:
+            if len(before) and departures[at] < 2 * np.median(before) + bands.CLEAR_DEPARTURE:
                 continue  # it was that far out already
             _, time, value, low, high = (column[at].item() for column in found)
             where = {"monitor": shard["monitor"], "machine": shard["site"] or None}

@@ -7,12 +7,13 @@ from datetime import datetime
 import numpy as np
 
 from ...plugins.options import format_duration
+from ...plugins.units import WEEK
 from ...store import Row
 from ...store.packing import unpack
 from ...store.shards import shard_lease
 from ..alerting.incidents import public
 from ..config import MonitorConfig
-from ..detection.settings import DEFAULT_SPACING, WEEK
+from ..detection.settings import DEFAULT_SPACING
 from ..matching import matches
 from ..text import iso, sparkline
 from .desk import Desk

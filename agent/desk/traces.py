@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ...store import Row
 from ...store.readings import Readings
+from ..series.bands import departures
 from ..text import iso
 
 # The line is broken where readings are this many usual intervals apart.
@@ -29,19 +30,10 @@ def thinned(readings: Readings, buckets: int) -> NDArray[np.intp]:
         rows = np.flatnonzero(measure == np.maximum.reduceat(measure, starts)[bucket])
         return rows[np.diff(bucket[rows], prepend=-1) > 0]
 
-    outside = departures(readings)
+    outside = departures(readings.values, readings.low, readings.high)
     furthest = greatest(outside)
     ends = np.array([0, len(times) - 1])
     return np.unique(np.concatenate([ends, greatest(values), greatest(-values), furthest[outside[furthest] > 0]]))
-
-
-def departures(readings: Readings) -> NDArray[np.float64]:
-    """How far each reading is outside its band, in widths of the band. 0 inside it, or where there is none."""
-    with np.errstate(all="ignore"):
-        beyond = np.fmax(readings.low - readings.values, readings.values - readings.high)
-        width = readings.high - readings.low
-        width = np.where(width > 0, width, np.where(readings.high != 0, abs(readings.high), 1))
-        return np.nan_to_num(np.fmax(beyond / width, 0))
 
 
 def trace(readings: Readings, buckets: int, closer: Iterable[slice] = (), closer_buckets: int = 0) -> Row:

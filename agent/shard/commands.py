@@ -7,6 +7,7 @@ from itertools import islice
 
 from ...store import DamagedError, LeaseLostError, Row, StoreError, TooNewError
 from ...store.history import BLOCK
+from ...store.notes import NOTICE
 from .blocks import Reader
 from .ledger import Ledger
 from .orders import judged
@@ -55,7 +56,7 @@ class Commands:
             while keys and ledger.state.facts.stale:
                 decisions += self._rebuild_some()
                 yield None
-        decisions = [decision for decision in decisions if decision["kind"] != "notice"]
+        decisions = [decision for decision in decisions if decision["kind"] != NOTICE]
         yield {
             "version": ledger.state.facts.version,
             "series": len(keys),

@@ -23,7 +23,7 @@ Entry = tuple[Row, Arrays]
 ROWS_PER_SERIES = 256
 # Where no version is saved, as in a backtest, only memory bounds an entry.
 ROWS_PER_SERIES_UNSAVED = 16384
-# First training is watched for reading by reading, until this many.
+# First training is watched for round by round, until a series has this many readings.
 FIRST_TRAINING_READINGS = 64
 
 OPERATIONS: dict[str, Callable[[State, Row, Arrays], None]] = {
@@ -68,19 +68,27 @@ def of_page(state: State, page: Page, now: float, saves: bool) -> Iterator[Entry
     width, start = max(len(state.series), len(set(page.series)), 1), 0
     while start < len(index):
         end = start + width * (ROWS_PER_SERIES if saves else ROWS_PER_SERIES_UNSAVED)
-        rows = slice(start, start := min(end, _next_version(state, times, start)) if saves else end)
+        rows = slice(start, start := min(end, _next_version(state, index, times, start, width)) if saves else end)
         yield _readings(state, page, index[rows], {"times": times[rows], "values": values[rows]})
 
 
-def _next_version(state: State, times: NDArray[np.float64], start: int) -> int:
+def _next_version(state: State, index: NDArray[np.intp], times: NDArray[np.float64], start: int, width: int) -> int:
     """The row after the readings on which first training or scheduled retraining may next make a version."""
     records = state.series.records
     judged = records["spends"] | (records["joint"] >= 0)
     period, reached = state.watch.retrain_every or USUAL_RETRAINING, min(state.clock, times[start])
     is_young = records["readings"].max(initial=0) < FIRST_TRAINING_READINGS and (judged.any() or not len(state.series))
-    boundary = times[start] if is_young and not state.facts.version else (reached // period + 1) * period
+    boundary = (reached // period + 1) * period
+    if is_young and not state.facts.version:
+        boundary = times[start + _one_round(index[start : start + width]) - 1]
     first = max(start, int(np.searchsorted(times, boundary)))
     return int(np.searchsorted(times, times[first], "right")) if first < len(times) else first
+
+
+def _one_round(index: NDArray[np.intp]) -> int:
+    """How many rows come before any series has a second. Series need not share their times."""
+    firsts = np.sort(np.unique(index, return_index=True)[1])
+    return int(np.count_nonzero(firsts == np.arange(len(firsts))))
 
 
 def _readings(state: State, page: Page, index: NDArray[np.intp], arrays: Arrays) -> Entry:
@@ -92,7 +100,7 @@ def _readings(state: State, page: Page, index: NDArray[np.intp], arrays: Arrays)
     counters, targets = [], []
     unknown = np.flatnonzero(rows < 0)
     for at in unknown[np.argsort(firsts[unknown])].tolist():
-        key = page.series[used[at]].encode(errors="backslashreplace").decode().replace("\x00", "\\x00")
+        key = page.series[used[at]]
         target = merged_key(key, watch.ignore_labels, watch.group_by)
         if not state.owns(target) or len(new) >= INPUTS_PER_SERIES * watch.max_series:
             mine[at] = False

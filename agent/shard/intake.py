@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...plugins.options import format_duration
+from ...plugins.units import DAY, HOUR
 from ...store import Row
 from ...store.packing import Arrays
 from ..config.values import seconds_of
@@ -16,16 +17,17 @@ from ..text import counted
 from . import late, outcomes, roster
 from .judging import judge, release_lagging
 from .rebuilding import rebuild
+from .replacement import replaced
 from .state import State
 
-SWEEP_SECONDS = 3600.0
+SWEEP_SECONDS = HOUR
 # The agent was down if the pause between two polls is this many times the one before, and at least this long.
 MISSED_POLLS = 3
 SHORTEST_DOWNTIME = 120.0
 # So few series waiting to be rebuilt, such as ones that have just returned, are rebuilt before they judge a reading.
 MOST_REBUILT_FIRST = 16
 # A full monitor stays an incident this long after the last refusal: a drop folder is quiet between drops.
-FULL_SECONDS = 86400.0
+FULL_SECONDS = DAY
 
 
 def take_readings(state: State, entry: Row, arrays: Arrays) -> None:
@@ -82,10 +84,11 @@ def tick(state: State, entry: Row, _: Arrays) -> None:
 
 
 def fail(state: State, entry: Row, _: Arrays) -> None:
+    """`tells` is false where another shard speaks for the monitor."""
     facts = state.facts
     if facts.failing_at is None:
         facts.failing_at = state.now
-    elif (lasted := state.now - facts.failing_at) >= (seconds_of(state.watch.failing_after) or 0):
+    elif entry["tells"] and (lasted := state.now - facts.failing_at) >= (seconds_of(state.watch.failing_after) or 0):
         reason = f"The source has been failing for {format_duration(lasted)}, so nothing is watched: {entry['error']}"
         outcomes.trouble(state, "source", reason, "critical")
 
@@ -115,13 +118,19 @@ def _take(state: State, index: Any, times: Any, values: Any, history: bool) -> i
     late.rewind(state, index, times)
     if 0 < len(state.facts.stale) <= MOST_REBUILT_FIRST:
         rebuild(state, {"keys": list(state.facts.stale)}, {})
-    frame, fates = align(state.inputs.records, state.series.records, index, times, values, state.now)
+    inputs, records = state.inputs.records, state.series.records
+    judged = records["last_time"].copy()
+    frame, fates = align(inputs, records, index, times, values, state.now)
+    # A new value for a reading comes before the readings that follow that one, as it would in a poll of its own.
+    rows = np.flatnonzero(fates == LATE)
+    is_old = times[rows] <= judged[inputs["slot"][index[rows]]]
+    old, other = rows[is_old], rows[~is_old]
+    late.settle(state, index[old], times[old], values[old], judged, history)
     judge(state, frame, history)
+    late.settle(state, index[other], times[other], values[other], records["last_time"], history)
     counts = np.bincount(fates, minlength=TAKEN_AFTER_STRAY + 1).tolist()
     if len(frame.slots):
         state.facts.arrived_at = state.now
-    if counts[LATE]:
-        late.settle(state, index[fates == LATE], times[fates == LATE], values[fates == LATE])
     if strays := counts[TAKEN_AFTER_STRAY]:
         key = state.inputs.key(index[fates == TAKEN_AFTER_STRAY][0])
         state.facts.skipped += strays
@@ -157,7 +166,7 @@ def _find_absent(state: State) -> None:
         absent += [state.series.row_of[key] for key, kinds in state.book.open.items() if "absence" in kinds]
         state.facts.has_newcomers = not state.series.records["started"][state.series.records["id"] >= 0].all()
     if absent:
-        gone.update(roster.replaced(state, [slot for slot in dict.fromkeys(absent) if slot not in gone]))
+        gone.update(replaced(state, [slot for slot in dict.fromkeys(absent) if slot not in gone]))
     outcomes.record(state, [event for event in events if event.series not in gone])
     roster.retire(state, sorted(gone), "Another series has taken its place.")
 

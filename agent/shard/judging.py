@@ -3,10 +3,11 @@
 import numpy as np
 
 from ...store.readings import Readings
-from ..detection.events import Event, Resolved
+from ..detection.events import Event
 from ..series.align import Frame
 from . import outcomes
 from .learning import permissions
+from .reconciling import reconcile
 from .state import Group, Scores, State
 
 # A joint group waits this long for a column that lags by more than a few readings, then goes on with its last value.
@@ -84,8 +85,8 @@ def _judge_vectors(state: State, group: Group, through: float | None, history: b
         return
     times, vectors = group.vectors.release(through)
     if len(times):
-        index, records = np.zeros(len(times), np.int32), state.series.records
-        crowd = index + np.int32(np.count_nonzero(records["spends"]) + len(state.groups))
+        index = np.zeros(len(times), np.int32)
+        crowd = index + np.int32(state.crowd)
         seen = group.detector.observe(times, vectors, crowd, permissions(state, [group.name], index, times)[0])
         scores = Scores([group.name], index, times, np.full(len(times), np.nan), seen.score, seen.low, seen.high)
         group.moved_at = state.now
@@ -94,16 +95,4 @@ def _judge_vectors(state: State, group: Group, through: float | None, history: b
 
 def _conclude(state: State, scores: Scores, events: list[Event], group: str | None, history: bool) -> None:
     state.changes.scores.append(scores)
-    if state.book.unborn and not history:
-        _carry_over(state, scores, events)
-    outcomes.record(state, events, group, history)
-
-
-def _carry_over(state: State, scores: Scores, events: list[Event]) -> None:
-    """An anomaly that began in history becomes an incident at its first live reading."""
-    ended = {e.series: e.time for e in reversed(events) if isinstance(e, Resolved) and e.kind == "anomaly"}
-    for row in np.flatnonzero(scores.score >= 1):
-        slot, time = int(scores.places[row]), float(scores.times[row])
-        key = scores.keys[slot] or ""
-        if time < ended.get(slot, np.inf) and (unborn := state.book.unborn.pop(key, None)):
-            outcomes.begin(state, key, "anomaly", time, unborn["severity"], unborn["details"])
+    outcomes.record(state, events if history else reconcile(state, scores, events, group), group, history)

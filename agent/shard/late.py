@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...store.readings import Readings
 from ..series.align import CLOCK_SLACK, LEAP_TO_FUTURE
 from ..text import clock_time, counted, number
-from . import roster
+from . import restating, roster
 from .judging import set_columns
 from .state import State
 
@@ -20,8 +20,10 @@ REBUILD_SHARE = 0.02
 MOST_STRAYS = 3
 
 
-def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) -> None:
-    """These are not judged, but what is new in them goes into history, from where a rebuild learns it."""
+def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats, judged: Floats, history: bool) -> None:
+    """What is new in these goes into history, from where a rebuild learns it. `judged` is each series' last time."""
+    if not len(inputs):
+        return
     records, facts = state.series.records, state.facts
     slots = state.inputs.records["slot"][inputs]
     plain = records["plain"][slots]
@@ -34,7 +36,8 @@ def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) ->
     state.inputs.records["last_value"][inputs[latest]] = values[latest]
     nothing = np.full(len(times), np.nan)
     given = Readings(slots.astype(np.int64), times, values, nothing, nothing).take(plain).settled()
-    before = _stored_values(state, given.ids, given.times)
+    stored = _stored(state, given.ids, given.times)
+    given, before = stored._replace(values=given.values), stored.values
     expired = (given.times >= records["first_time"][given.ids]) & (given.times < (facts.horizon or -np.inf))
     new, restated = np.isnan(before) & ~expired, ~np.isnan(before) & (before != given.values)
     facts.readings += int(new.sum())
@@ -55,10 +58,17 @@ def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats) ->
     np.minimum.at(records["first_time"], changed.ids, changed.times)
     np.add.at(records["unlearned"], changed.ids, 1)
     np.add.at(records["readings"], given.ids[new], 1)
-    for slot in np.unique(changed.ids).tolist():
-        if records["unlearned"][slot] >= REBUILD_SHARE * records["readings"][slot]:
-            group = records["joint"][slot]
-            facts.stale[list(state.groups)[group] if group >= 0 else state.series.key(slot)] = None
+    slots, groups = np.unique(changed.ids), list(state.groups)
+    for slot in slots[records["unlearned"][slots] >= REBUILD_SHARE * records["readings"][slots]].tolist():
+        group = records["joint"][slot]
+        facts.stale[groups[group] if group >= 0 else state.series.key(slot)] = None
+    newest = restated & (given.times == judged[given.ids])
+    records["value"][given.ids[newest]] = given.values[newest]
+    state.changes.work += len(changed.ids)
+    if restated.any():
+        restating.end_corrected(state, given.take(restated), before[restated])
+    if newest.any() and not history:
+        restating.judge_newest(state, given.take(newest), before[newest])
 
 
 def rewind(state: State, inputs: NDArray[Any], times: Floats) -> None:
@@ -72,7 +82,7 @@ def rewind(state: State, inputs: NDArray[Any], times: Floats) -> None:
     strayed = goes_on & (own["since_leap"] > 0) & (own["since_leap"] <= MOST_STRAYS)
     blocked = strayed | ((own["last_time"] > present) & (times <= present))
     if blocked.any():
-        blocked[blocked] = np.isnan(_stored_values(state, own["slot"][blocked].astype(np.int64), times[blocked]))
+        blocked[blocked] = np.isnan(_stored(state, own["slot"][blocked].astype(np.int64), times[blocked]).values)
     if not blocked.any():
         return
     slots, times, strayed = own["slot"][blocked], times[blocked], strayed[blocked]
@@ -117,11 +127,12 @@ def _restart(state: State, slot: int, time: float) -> None:
             group.vectors.released, state.facts.stale[group.name] = time, None
 
 
-def _stored_values(state: State, slots: NDArray[np.int64], times: Floats) -> Floats:
-    """What history holds for each of these series and times; NaN where it holds nothing."""
+def _stored(state: State, slots: NDArray[np.int64], times: Floats) -> Readings:
+    """The value and band that history holds for each of these series and times; NaN where it holds nothing."""
     chosen, places = np.unique(slots, return_inverse=True)
     stored = state.read([state.series.key(slot) for slot in chosen], times.min(), times.max())
     # Complex numbers sort by real part, then imaginary: by series, then time.
     have, want = stored.ids + 1j * stored.times, places + 1j * times
     at = np.searchsorted(have, want)
-    return np.where(np.append(have, np.nan)[at] == want, np.append(stored.values, np.nan)[at], np.nan)
+    at[np.append(have, np.nan)[at] != want] = len(have)
+    return Readings(slots, times, *(np.append(column, np.nan)[at] for column in stored[2:]))

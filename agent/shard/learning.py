@@ -25,7 +25,8 @@ def permissions(
     for window in state.watch.maintenance:
         ends = window_ends(window.schedule, window.duration, ZoneInfo(state.watch.timezone), times)
         learn[_matching(state, window.match, keys, index, ~np.isnan(ends))] = False
-    for period in state.facts.ranges:
+    first, last = times.min(), times.max()
+    for period in (period for period in state.facts.ranges if period["start"] <= last and period["end"] >= first):
         rows = _matching(state, period["match"], keys, index, (times >= period["start"]) & (times <= period["end"]))
         learn[rows] = trusted[rows] = period["trusted"]
     return learn, trusted

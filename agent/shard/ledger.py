@@ -1,4 +1,4 @@
-"""Keeps a shard's state and its journal in step: apply an entry, stage what it did, commit, save, recover."""
+"""Keeps a shard's state and its journal in step: apply an entry, stage what it did, commit, save."""
 
 import secrets
 from collections.abc import Callable
@@ -7,17 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import structlog
 
-from ...store import Commit, DamagedError, Lease, Row, Store
+from ...plugins.units import DAY
+from ...store import Commit, Lease, Row, Store
 from ...store.history import fresh_rows, key_hash
-from ...store.packing import Arrays, pack, unpack
+from ...store.notes import NOTICE, note_row
+from ...store.packing import Arrays, pack
 from ...store.readings import Readings
 from ..alerting.messages import notice_rows
 from ..config import Config
 from ..text import iso
-from . import entries, saving
-from .blocks import FORMAT, Reader
+from . import entries, loading, overview, recovery, saving
+from .blocks import FORMAT
 from .past import Past
-from .recovery import LASTING_FACTS
 from .state import Changes, State
 
 # The state is saved after this many readings a series, which bounds both a replay and the uncompacted history.
@@ -29,9 +30,8 @@ CLOSING_READINGS = 8
 # An overview costs as much as a few readings of every series, so a large monitor refreshes it less often.
 OVERVIEW_SECONDS_PER_SERIES = 0.006
 # An import that was staged and never applied is dropped after this long.
-STAGING_SECONDS = 86400.0
+STAGING_SECONDS = DAY
 ROUTINE_REASONS = "first training", "schedule"
-_NOTE = dict.fromkeys(["series", "first_time", "last_time", "readings"])
 
 log = structlog.get_logger()
 
@@ -110,14 +110,14 @@ class Ledger:
         state, commit = self.state, self.commit
         wait = OVERVIEW_SECONDS_PER_SERIES * len(state.series)
         if self.saves and self._overview_stale and (closing or abs(self.clock() - self._overview_at) >= wait):
-            overview = saving.summary(state)
-            self.status |= _in_force([row for row in overview if "readings" in row])
-            commit.overview, self._overview_at, self._overview_stale = pack(overview), self.clock(), False
+            rows = overview.summary(state)
+            self.status |= overview.in_force(rows)
+            commit.overview, self._overview_at, self._overview_stale = pack(rows), self.clock(), False
         if commit == Commit(self.shard["id"]):
             return
         if not commit.journal:
             self.record({"op": "mark"})
-        self.status |= _status(state)
+        self.status |= overview.status(state)
         commit.columns |= {"status": self.status, "version": state.facts.version}
         self.store.shards.commit(self.lease, commit)
         self.shard |= commit.columns
@@ -158,7 +158,7 @@ class Ledger:
             if id not in commit.incidents:
                 commit.outbox += [{"incident": id, "notifier": notifier} for notifier in notifiers]
             commit.incidents[id] = incident | {"shard": shard, "changed_at": now}
-        commit.notes += [_NOTE | note | {"shard": shard, "seq": self._seq, "created_at": now} for note in changes.notes]
+        commit.notes += [note_row(shard, self._seq, now, note) for note in changes.notes]
         if changes.notices:
             commit.alerts += notice_rows(self.config, self.shard, self._seq, changes.notices, now)
         for version in changes.versions if self.saves else []:
@@ -183,75 +183,24 @@ class Ledger:
         self._unsaved, self._untidy = Unsaved(), True
 
     def _recover(self) -> State:
-        """The newest snapshot that is whole, and the journal after it."""
-        self.shard = self.store.shards.get(self.shard["id"])
+        self.shard, self._unsaved = self.store.shards.get(self.shard["id"]), Unsaved()
         self.status, self._seq = {"clock": None} | (self.shard["status"] or {}), self.shard["seq"]
-        past, problems = Past(self.store, self.shard), []
-        manifests = [m for m in self.store.snapshots.of([self.shard["id"]]) if m["seq"] >= 0 and not m["damage"]]
-        active = next((m for m in manifests if m["version"] == self.shard["version"]), None)
-        state, start = State(past), None
-        for manifest in manifests:
-            if loaded := self._checked(manifest, lambda reader: saving.load(past, reader), problems):
-                state, start = loaded, manifest
-                break
-        if active and active is not start and not active["damage"]:
-            self._checked(active, Reader.verify, problems)
-        try:
-            self._replay(state, start["seq"] if start else 0)
-        except DamagedError as error:
-            problems.append(f"The state could not be replayed ({error}), so the models are rebuilt from history.")
-            self._state = saving.load(past, Reader(self.store, start)) if start else State(past)
-            facts = {name: self.status[name] for name in LASTING_FACTS}
-            incidents = self.store.incidents.find(shard=self.shard["id"], only_open=True)
-            open_ones = [{k: v for k, v in row.items() if k != "acked_at"} for row in incidents]
-            self.record({"op": "resume", "facts": facts, "clock": self.status["clock"], "open": open_ones})
-            self._save(self._state, {"reason": "recovery"})
-        else:
-            self._state = state
-            if active and active["damage"]:
-                self.record({"op": "replace"})
-        if problems:
-            self.record({"op": "notices", "skipped": 0, "notices": [(" ".join(problems), True)]})
-        return self._state
-
-    def _checked(self, manifest: Row, use: Callable[[Reader], State | None], problems: list[str]) -> State | None:
-        try:
-            return use(Reader(self.store, manifest))
-        except DamagedError as error:
-            manifest["damage"] = str(error)
-            self.store.snapshots.mark(manifest["id"], damage=str(error))
-            name = f"Version {manifest['version']}" if manifest["version"] else "A saved state"
-            problems.append(f"{name} is damaged and was set aside: {error}. The last good snapshot is used.")
-            return None
-
-    def _replay(self, state: State, after: int) -> None:
-        self._unsaved = Unsaved()
-        for seq, data in enumerate(self.store.shards.entries(self.shard["id"], after, self._seq), after + 1):
-            self._count(entries.apply(state, seq, *unpack(data)))
-            state.past.unsaved.clear()
-
-
-def _status(state: State) -> Row:
-    records = state.series.records
-    gaps = records["gap"][records["gap"] > 0]
-    return {name: getattr(state.facts, name) for name in LASTING_FACTS} | {
-        "series": len(state.series),
-        "interval": state.watch.interval or (float(np.median(gaps)) if len(gaps) else None),
-        **({"clock": state.clock} if np.isfinite(records["last_time"]).any() else {}),
-        "rebuilding": len(state.facts.stale),
-    }
-
-
-def _in_force(series: list[Row]) -> Row:
-    """How warm the shard is, and the durations that hold for its typical series."""
-    durations = {name: [row[name] for row in series if row[name]] for name in ("absent_after", "accept_after")}
-    usual = {name: sorted(values)[len(values) // 2] if values else None for name, values in durations.items()}
-    return usual | {"warm": sum(row["warmth"] >= 1 for row in series), "warmth": sum(row["warmth"] for row in series)}
+        loaded = loading.load(Past(self.store, self.shard), self._count)
+        resuming = None if loaded.is_current else recovery.resuming(self.store, self.shard["id"], self.status)
+        self._state = loaded.state
+        if resuming:
+            self.record(resuming)
+            self._save(loaded.state, {"reason": "recovery"})
+        if loaded.active_is_damaged:
+            self.record({"op": "replace"})
+        if loaded.problems:
+            self.record({"op": "notices", "skipped": 0, "notices": [(" ".join(loaded.problems), True)]})
+        return loaded.state
 
 
 def _log(monitor: str, commit: Commit) -> None:
     for note in commit.notes:
-        if note["kind"] == "notice":
+        if note["kind"] == NOTICE:
             log.warning(note["text"], monitor=monitor)
     for manifest in commit.snapshots:
         if manifest["version"]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ...plugins.units import DAY, HOUR, WEEK
 from ...store import Row
 from ..alerting.incidents import TROUBLE
 from ..detection.events import Decision, Event, Opened, Resolved, Trained, Updated
@@ -10,12 +11,13 @@ from ..text import sparkline
 from .learning import quiet_until
 from .state import State
 
-HOUR, DAY = 3600.0, 86400.0
 # Series change one by one, but a version is of them all. It is made at most once an hour for each this many series,
 # and at least once a day if due, so that a large monitor does not push yesterday's versions out of retention.
 SERIES_PER_HOUR = 100
-USUAL_RETRAINING = 7 * DAY
+USUAL_RETRAINING = WEEK
 DECISIONS_IN_REPORT = 20
+# The kinds of incident of which a single reading tells whether they go on.
+JUDGED_BY_READING = "anomaly", "limit"
 
 
 def record(state: State, events: Iterable[Event], group: str | None = None, history: bool = False) -> None:
@@ -24,10 +26,11 @@ def record(state: State, events: Iterable[Event], group: str | None = None, hist
         key = group or state.series.key(event.series)
         match event:
             case Opened() if history:
-                if event.kind == "anomaly":
-                    state.book.unborn[key] = {"severity": event.severity, "details": _details(state, key, event)}
+                if event.kind in JUDGED_BY_READING:
+                    unborn = {"severity": event.severity, "details": details_of(state, key, event), "corrected": False}
+                    state.book.unborn.setdefault(key, {})[event.kind] = unborn
             case Opened():
-                begin(state, key, event.kind, event.time, event.severity, _details(state, key, event))
+                begin(state, key, event.kind, event.time, event.severity, details_of(state, key, event))
             case Updated():
                 state.book.update(key, event.kind, event.severity, event.reason)
             case Resolved():
@@ -48,17 +51,20 @@ def details(state: State, reason: str, value: Any = None, expected: Any = None, 
     }
 
 
-def begin(state: State, key: str, kind: str, time: float, severity: str, facts: Row) -> None:
+def begin(state: State, key: str, kind: str, time: float, severity: str, facts: Row, edition: int = 0) -> None:
     own = state.record_of(key)
     interval = state.watch.interval or (0.0 if own is None else float(own["gap"]))
-    state.book.begin(
-        key, kind, time, severity, facts, interval=interval, quiet_until=quiet_until(state, key, time, interval)
-    )
+    quiet = quiet_until(state, key, time, interval)
+    state.book.begin(key, kind, time, severity, facts, interval=interval, quiet_until=quiet, edition=edition)
+
+
+def trouble_key(subject: str) -> str:
+    return f"woodward:{subject}"
 
 
 def trouble(state: State, subject: str, reason: str | None, severity: str = "warning") -> None:
     """Open the agent's own incident about `subject`, or with no `reason` end it."""
-    key = f"woodward:{subject}"
+    key = trouble_key(subject)
     if reason is None:
         state.book.end(key, TROUBLE, state.now, "recovered", "Working again.")
     elif not state.book.get(key, TROUBLE):
@@ -85,7 +91,7 @@ def decision_note(key: str, decision: Decision) -> Row:
     }
 
 
-def _details(state: State, key: str, event: Opened) -> Row:
+def details_of(state: State, key: str, event: Opened) -> Row:
     template = state.logs and state.logs.title(key)
     return details(state, "", event.value, event.expected, event.sample_size) | {
         "reasons": [*event.reasons, *([f"The message: {template}"] if template else [])],
@@ -111,6 +117,6 @@ def _trained(state: State, event: Trained) -> None:
     else:
         spacing = min(HOUR * max(len(state.series) / SERIES_PER_HOUR, 1), DAY)
     last = facts.versioned.get(event.cause)
-    if last is None or event.time >= last + spacing or last > state.clock:
+    if last is None or event.time >= last + spacing or (last > event.time and last > state.clock):
         facts.versioned[event.cause] = float(event.time)
         new_version(state, event.cause)

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...store import Row
+from ...store import Row, Store
 from ...store.packing import Arrays
 from . import outcomes
 from .orders import judged
-from .state import State
-
-# What a shard's row repeats of its facts, so that they outlive its snapshots.
-LASTING_FACTS = ("readings", "skipped", "late", "restated", "refused", "next_id", "version")
+from .state import LASTING_FACTS, State
 
 
 def earlier_lives(state: State, keys: Sequence[str]) -> dict[str, float]:
@@ -23,6 +20,17 @@ def earlier_lives(state: State, keys: Sequence[str]) -> dict[str, float]:
     return reached
 
 
+def resuming(store: Store, shard: int, status: Row) -> Row:
+    """The entry for `resume`, from what the store knows without any snapshot."""
+    incidents = store.incidents.find(shard=shard, only_open=True)
+    return {
+        "op": "resume",
+        "facts": {name: status[name] for name in LASTING_FACTS},
+        "clock": status["clock"],
+        "open": [{name: value for name, value in row.items() if name != "acked_at"} for row in incidents],
+    }
+
+
 def resume(state: State, entry: Row, _: Arrays) -> None:
     """The journal does not reach back to this state, so its models catch up from history instead."""
     vars(state.facts).update(entry["facts"])
@@ -30,7 +38,7 @@ def resume(state: State, entry: Row, _: Arrays) -> None:
     if entry["clock"] is not None:
         records["last_time"][records["id"] >= 0], records["members"], records["usable"] = entry["clock"], 0, 0
         inputs["last_time"][inputs["slot"] >= 0], inputs["last_value"] = entry["clock"], np.nan
-    state.book.open, state.book.unborn = {}, {}
+    state.book.open, state.book.unborn, state.book.unconfirmed = {}, {}, {}
     for incident in entry["open"]:
         state.book.open.setdefault(incident["series"], {})[incident["kind"]] = incident
     for key in list(state.book.open):

@@ -1,6 +1,5 @@
-"""Series come and go: admission under `max_series`, settings, replacement and retirement."""
+"""Series come and go: admission under `max_series`, settings, and retirement."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...plugins import parse_series
+from ...plugins.units import DAY, HOUR
 from ..detection.settings import Settings
 from ..series.align import AGGREGATES, ALONE, MEAN, SUM
 from ..series.registry import merged_key
@@ -22,10 +22,8 @@ MOST_COLUMNS = 64
 INPUTS_PER_SERIES = 20
 # How long without a reading, as (seconds, usual gaps), whichever is longer, before...
 NOT_LIVE = 300.0, 10  # a series may make room for another
-INPUT_GONE = 3600.0, 20  # a merged input is dropped
-SERIES_GONE = 30 * 86400.0, 100  # a series is retired
-# How near to one series' last reading another must begin, to be taken for its replacement.
-HANDOVER = 1800.0, 10
+INPUT_GONE = HOUR, 20  # a merged input is dropped
+SERIES_GONE = 30 * DAY, 100  # a series is retired
 
 
 def admit(
@@ -126,30 +124,6 @@ def retire(state: State, slots: Sequence[int], reason: str, resolution: str = "r
             state.facts.stale[group.name] = None
 
 
-def replaced(state: State, absent: Sequence[int]) -> list[int]:
-    """Those of the `absent` series in whose place another began: same name, same label names. Each replaces one."""
-    records = state.series.records
-    reach = _span(HANDOVER, records["gap"])
-    earliest = min((records["last_time"][slot] - reach[slot] for slot in absent), default=np.inf)
-    newcomers = defaultdict(list)
-    for slot in np.flatnonzero((records["first_time"] >= earliest) & records["started"] & ~records["successor"]):
-        newcomers[_family(state.series.key(slot))].append(slot)
-    found = []
-    for slot in absent:
-        own, family = records[slot], _family(state.series.key(slot))
-        for other in newcomers[family] if family[1] else []:
-            began, goes_on = records["first_time"][other], records["last_time"][other] > own["last_time"]
-            # A peer that was there all along began near the other's start, not near its end.
-            midlife = max((own["first_time"] + own["last_time"]) / 2, own["first_time"] + own["gap"])
-            if began > midlife and abs(began - own["last_time"]) <= reach[slot] and goes_on:
-                state.notice(f"{state.series.key(other)} has replaced {state.series.key(slot)}.", topic="replaced")
-                records["successor"][other] = True
-                newcomers[family].remove(other)
-                found.append(slot)
-                break
-    return found
-
-
 def sweep(state: State) -> None:
     """Drop what has long gone quiet while the rest went on. A series with an open incident waits for the operator."""
     inputs, records = state.inputs.records, state.series.records
@@ -187,8 +161,3 @@ def _without_incidents(state: State, chosen: NDArray[np.bool_]) -> list[int]:
 
 def _span(limit: tuple[float, int], gaps: NDArray[Any]) -> NDArray[np.float64]:
     return np.maximum(limit[0], limit[1] * gaps)
-
-
-def _family(key: str) -> tuple[str, tuple[str, ...]]:
-    name, labels = parse_series(key)
-    return name, tuple(labels)

@@ -1,15 +1,12 @@
-"""A shard's state as the blocks of a snapshot, and back; and as the summary that people read."""
+"""A shard's state as the blocks of a snapshot, and back."""
 
-import math
 from collections.abc import Iterator
 
-import numpy as np
-
-from ...store import Row
 from ...store.packing import pack
 from ..config.watch import Watch
 from .blocks import Reader
 from .judging import set_columns
+from .overview import summary
 from .past import Past
 from .state import Facts, Group, State
 
@@ -76,30 +73,3 @@ def load(past: Past, reader: Reader) -> State:
             group.detector.load(0, reader.arrays(f"joint/{place}/running"), reader.arrays(f"joint/{place}/model"))
     state.book.load(saved["book"])
     return state
-
-
-def summary(state: State) -> list[Row]:
-    """A row for each series and joint group: its last reading, and what its model says of itself."""
-    listed = list(state.series)
-    slots = np.array([slot for _, slot in listed], np.int32)
-    own = state.series.records[["id", "last_time", "value", "score", "readings", "joint"]][slots].tolist()
-    names, rows = list(state.groups), []
-    for (key, _), (id, time, value, score, readings, joint), model in zip(
-        listed, own, state.detector.describe(slots), strict=True
-    ):
-        latest = {"time": _finite(time), "value": _finite(value), "score": _finite(score), "readings": readings}
-        context = {"joint": names[joint] if joint >= 0 else None, "template": state.logs and state.logs.title(key)}
-        rows.append({"series": key, "id": id, **model, **latest, **context})
-    for group in state.groups.values():
-        if group.detector:
-            model = group.detector.describe(np.zeros(1, np.int32))[0]
-            for row in (row for row in rows if row.get("joint") == group.name):
-                row |= {name: model[name] for name in ("warmth", "sample_size")}
-            # Its own expected range is in units of its own, which would mean nothing beside the columns'.
-            latest = {"expected": None, "time": _finite(group.vectors.released), "columns": group.columns}
-            rows.append({"series": group.name, **model, **latest})
-    return rows
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

@@ -41,8 +41,7 @@ def _relearns(old: Watch, new: Watch, key: str) -> bool:
 
 def _apply_settings(state: State, old: Watch) -> None:
     records, inputs = state.series.records, state.inputs.records
-    counters = np.isin(np.arange(len(records)), inputs["slot"][inputs["counter"]])
-    records["joint"] = -1
+    counters, clock = np.isin(np.arange(len(records)), inputs["slot"][inputs["counter"]]), state.clock
     for key, slot in state.series:
         was_judged = records["spends"][slot]
         roster.set_merging(state, slot, counters[slot])
@@ -53,7 +52,7 @@ def _apply_settings(state: State, old: Watch) -> None:
         if records["spends"][slot] and (not was_judged or _relearns(old, state.watch, key)):
             state.facts.stale[key] = None
         elif was_judged and not records["spends"][slot]:
-            state.book.end(key, "anomaly", state.clock, "retired", "The series is no longer judged alone.")
+            state.book.end(key, "anomaly", clock, "retired", "The series is no longer judged alone.")
 
 
 def _regroup(state: State, old: Watch) -> None:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...plugins.units import HOUR
 from ...store import Row
 from ...store.history import key_hash
+from ...store.notes import NOTICE
 from ...store.readings import Readings
 from ..alerting.incidents import Book
 from ..config.watch import Watch
@@ -23,8 +25,10 @@ if TYPE_CHECKING:
     from ..detection.joint import JointDetector
 
 LOG_BUCKET = 60.0
-REPEAT_SECONDS = 3600.0
+REPEAT_SECONDS = HOUR
 NOTICES_REMEMBERED = 100
+# What a shard's row repeats of its facts, so that they outlive its snapshots.
+LASTING_FACTS = ("readings", "skipped", "late", "restated", "refused", "next_id", "version")
 
 
 @dataclass
@@ -127,6 +131,11 @@ class State:
         latest = self.series.records["last_time"].max(initial=-np.inf)
         return float(latest) if np.isfinite(latest) else self.now
 
+    @property
+    def crowd(self) -> int:
+        """How many series and joint groups share the budget."""
+        return int(np.count_nonzero(self.series.records["spends"])) + len(self.groups)
+
     def owns(self, key: str) -> bool:
         return self.watch.shards == 1 or key_hash(key) % self.watch.shards == self.past.shard["number"]
 
@@ -168,6 +177,6 @@ class State:
         said[topic] = self.now
         if len(said) > NOTICES_REMEMBERED:
             del said[next(iter(said))]
-        self.changes.notes.append({"time": self.now, "kind": "notice", "text": text})
+        self.changes.notes.append({"time": self.now, "kind": NOTICE, "text": text})
         if alert:
             self.changes.notices.append(text)

@@ -174,6 +174,28 @@ def test_a_failing_source_is_one_incident_and_no_absence(project):
     assert status(project)["readings"] == 3 * 43
 
 
+def test_a_source_that_fails_in_every_shard_is_one_incident(project):
+    project.configure(shards=3)
+    hosts(project, "abc", 2)
+    (project.folder / "m.trouble").write_text("no route to the tape")
+    hosts(project, "abc", 4)
+    (project.folder / "m.trouble").unlink()
+    hosts(project, "abc", 2)
+    assert [incident["kind"] for incident in project.rows("incidents")] == ["trouble"]
+    assert [alert["status"] for alert in project.alerts()] == ["firing", "resolved"]
+
+
+def test_a_failing_source_is_told_of_though_the_first_shard_has_no_agent(project):
+    project.configure(shards=3)
+    (project.folder / "m.trouble").write_text("no route to the tape")
+    project.poll()
+    for monitors in [project.monitors()[1:]] * 4 + [project.monitors()] * 2:
+        project.now += STEP
+        for monitor in monitors:
+            monitor.poll()
+    assert [incident["series"] for incident in project.rows("incidents")] == ["woodward:source"]
+
+
 def test_the_cap_refuses_new_series_and_never_evicts_a_live_one(project):
     project.configure(max_series=2, absent_after="never")
     hosts(project, "ab", 5)
@@ -201,6 +223,23 @@ def test_an_outage_that_began_in_history_alerts_once_it_is_seen_live(project):
     assert project.poll() == []
     project.feed([140.0])
     assert project.poll()[0]["status"] == "firing"
+
+
+def test_a_limit_that_was_broken_in_history_alerts_once_it_is_seen_live(project):
+    project.configure(above=90, detect=False)
+    project.feed({"full": [95] * 5, "emptied": [95] * 5}, history=True)
+    assert project.poll() == []
+    project.stop()
+    project.feed({"full": [96], "emptied": [10]})
+    assert [(i["series"], i["kind"], i["value"]) for i in project.poll()[0]["incidents"]] == [("full", "limit", 96)]
+
+
+def test_series_with_times_of_their_own_are_journalled_by_the_round(project):
+    project.now = at(3)
+    project.append([(f"s{n}", 1, at(step) + n / 100) for step in range(3) for n in range(200)])
+    project.poll()
+    assert status(project)["readings"] == 600
+    assert project.store.shards.all()[0]["seq"] < 10
 
 
 def test_a_hard_limit_holds_from_the_first_reading(project):
