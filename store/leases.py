@@ -100,6 +100,16 @@ class Leases:
         dead = {holder for holder in {row["holder"] for row in rows} if _has_died(holder)}
         return [row for row in rows if row["holder"] not in dead]
 
+    def idle_seconds(self, prefix: str) -> dict[str, float]:
+        """For each lease whose name starts so, by the rest of its name: how long ago it ran out, or would have."""
+        query = select(leases.c.name, (self._database.clock - leases.c.until).label("idle"))
+        rows = self._database.rows(query.where(leases.c.name.startswith(prefix)))
+        return {row["name"].removeprefix(prefix): row["idle"] for row in rows}
+
+    def wanted(self) -> set[str]:
+        """The leases that some live agent holds, or could hold."""
+        return {name for lease in self.live() for name in lease["wants"] or [lease["name"]]}
+
     @contextmanager
     def write(self, lease: Lease) -> Generator[Connection]:
         """A transaction that commits only while `lease` is held."""

@@ -7,8 +7,9 @@ from sqlalchemy import delete, func, insert, select, union_all, update
 
 from .database import Database, Row, fetch, in_batches
 from .leases import Lease, Leases
-from .schema import alerts, groups, incidents, outbox, shards
+from .schema import alerts, groups, incidents, notes, outbox, shards
 
+NOTIFIER = "notifier/"
 _SUMMARY = [column for column in alerts.c if column.name != "body"]
 
 
@@ -23,7 +24,7 @@ class Plan:
 
 
 def notifier_lease(name: str) -> str:
-    return f"notifier/{name}"
+    return NOTIFIER + name
 
 
 class Outbox:
@@ -58,6 +59,19 @@ class Outbox:
                 connection.execute(delete(groups).where(groups.c.notifier == notifier, groups.c.key.in_(batch)))
             if plan.alerts:
                 connection.execute(insert(alerts), plan.alerts)
+
+    def abandon(self, lease: Lease, notifier: str, reason: str, notices: list[Row], noted: list[Row]) -> None:
+        """Give up all that a notifier is owed, and in the same transaction say so, in other alerts and in notes."""
+        has_ended = select(incidents.c.resolved_at.is_not(None)).where(incidents.c.id == outbox.c.incident)
+        owed = update(outbox).where(outbox.c.notifier == notifier, ~outbox.c.done)
+        unsent = update(alerts).where(alerts.c.notifier == notifier, alerts.c.state == "pending")
+        with self._leases.write(lease) as connection:
+            connection.execute(owed.values(group_key=None, suppressed=reason, done=has_ended.scalar_subquery()))
+            connection.execute(delete(groups).where(groups.c.notifier == notifier))
+            connection.execute(unsent.values(state="suppressed", error=reason))
+            for table, rows in (alerts, notices), (notes, noted):
+                if rows:
+                    connection.execute(insert(table), rows)
 
     def pending(self, notifier: str) -> list[Row]:
         """Oldest first, without their bodies."""

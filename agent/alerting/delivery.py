@@ -67,7 +67,7 @@ class Courier:
         config, store, now = self.config, self._store, self._clock()
         monitors: dict[str, Defaults] = {n: m for n, m in config.monitors.items() if self._name in config.notified(n)}
         if not store.database.is_sqlite:
-            wanted = {name for lease in store.leases.live() for name in lease["wants"] or [lease["name"]]}
+            wanted = store.leases.wanted()
             for shard in store.shards.all():
                 status = shard["status"] or {}
                 is_run = shard_lease(shard) in wanted or abs(now - status.get("polled_at", 0)) < RESTART_SECONDS

@@ -22,6 +22,8 @@ CATCH_UP_SECONDS = 300.0
 SHARD_SECONDS = 5.0
 # A firing group is updated at most this often, unless it escalates.
 UPDATE_SECONDS = 300.0
+# A group can fire for months while members come and go. Of those whose end has been told, it keeps this many.
+MOST_ENDED = 100
 
 
 class Planner:
@@ -91,6 +93,7 @@ class Planner:
         return Group(row | {"severity": incident["severity"], "last_alert_at": self._now})
 
     def _advance(self, group: Group, hold: float, remind_every: float | None) -> None:
+        self._release_ended(group)
         row, members = group.row, group.members
         kind = self._news(group, remind_every) if group.end == float("inf") else self._ending(group, hold)
         if kind is None:
@@ -103,6 +106,14 @@ class Planner:
         else:
             worst = max(row["severity"], *(incident["severity"] for incident in members), key=SEVERITIES.index)
             self._plan.groups.append(row | {"severity": worst, "last_alert_at": self._now, "alerts": row["alerts"] + 1})
+
+    def _release_ended(self, group: Group) -> None:
+        """The first member stays, since it dates the group."""
+        told = [i for i in group.members[1:] if i["resolved_at"] is not None and i["told"] == i["revision"]]
+        leaving = {i["id"]: i for i in sorted(told, key=lambda i: i["resolved_at"])[:-MOST_ENDED]}
+        for incident in leaving.values():
+            self._mark(incident, done=True)
+        group.members = [incident for incident in group.members if incident["id"] not in leaving]
 
     def _ending(self, group: Group, hold: float) -> str | None:
         """The resolve is sent whatever is silenced, since the receiver heard the start."""
@@ -118,7 +129,8 @@ class Planner:
             return "updated"
         quiet_for = abs(self._now - group.row["last_alert_at"])
         # A flapping series that comes back is not news: the receiver never heard that it had gone.
-        if any(i["revision"] > max(i["told"], i["flapping"]) for i in heard):
+        has_news = any(i["revision"] > max(i["told"], i["flapping"]) for i in heard)
+        if has_news or sum(not i["told"] and i["resolved_at"] is not None for i in group.members) > MOST_ENDED:
             return "updated" if self._hurry or quiet_for >= UPDATE_SECONDS else None
         if remind_every and any(i["acked_at"] is None and quiet_for >= max(remind_every, i["interval"]) for i in heard):
             return "reminder"

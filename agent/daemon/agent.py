@@ -14,9 +14,10 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
 from ...plugins.units import HOUR
-from ...store import Lease, Row, Store, StoreError
+from ...store import Lease, LeaseLostError, Row, Store, StoreError
 from ...store.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from ...store.outbox import notifier_lease
+from ..alerting.deleted import close_deleted
 from ..config import Config
 from ..text import counted
 from .compiling import ensure_compiled
@@ -27,6 +28,7 @@ from .workers import STUCK_SECONDS, NotifierWorker, ShardWorker, Worker
 
 COMMAND_CHECK_SECONDS = 1.0
 EXPIRY_SECONDS = HOUR
+DELETED_CHECK_SECONDS = 30.0
 # Threads start only as needed. There must be one for every job, or a hung plugin would hold up others.
 MOST_THREADS = 4096
 # How long a stop waits for a poll or a delivery. Abandoning one loses nothing.
@@ -73,8 +75,9 @@ class Agent:
         shards = shards_of(self.store, config, time.time())
         with self._lock:
             old, self.config, self._shards = self.config, config, shards
+            wants = self._wants()
             for name, worker in self.workers.items():
-                if name not in self._wants():
+                if name not in wants:
                     self._dismiss(worker)
                 elif not worker.leaving.is_set():
                     worker.config = config
@@ -159,6 +162,7 @@ class Agent:
             log.info("gave up", work=worker.lease.name)
             with self._lock:
                 del self.workers[worker.lease.name]
+            self._close_deleted()
 
         if not worker.leaving.is_set():
             worker.leaving.set()
@@ -173,6 +177,7 @@ class Agent:
         self._schedule("leases", self.balance, Every(RENEWAL_SECONDS))
         self._schedule("commands", self._check_commands, Every(COMMAND_CHECK_SECONDS))
         self._schedule("expiry", self._expire, Every(EXPIRY_SECONDS))
+        self._schedule("deleted notifiers", self._close_deleted, Every(DELETED_CHECK_SECONDS))
         self._schedule("heartbeat", self._heartbeat, Every(HEARTBEAT_SECONDS))
 
     def _check_commands(self) -> None:
@@ -186,6 +191,12 @@ class Agent:
     def _expire(self) -> None:
         with suppress(StoreError):
             self.store.expire(time.time() - self.config.file.retention.incidents)
+
+    def _close_deleted(self) -> None:
+        """Not while a worker is leaving, since it may be that notifier's, with an alert on its way."""
+        with self._lock, suppress(StoreError, LeaseLostError):
+            if not (self._stopping or any(worker.leaving.is_set() for worker in self.workers.values())):
+                close_deleted(self.store, self.config, time.time())
 
     def _heartbeat(self) -> None:
         if not (self.unhealthy() or self.store_problem or any(w.problem for w in list(self.workers.values()))):

@@ -12,6 +12,7 @@ import structlog
 from ...store import Lease, Store, StoreError
 from ...store.leases import RENEWAL_SECONDS
 from ...store.outbox import notifier_lease
+from ..alerting.deleted import close_deleted
 from ..config import Config
 from .sharing import shards_of
 from .workers import NotifierWorker, ShardWorker, Worker
@@ -40,6 +41,7 @@ def run_once(store: Store, config: Config) -> bool:
     threading.Thread(target=_renew, args=(store, workers, finished), daemon=True).start()
     with ThreadPoolExecutor(min(MOST_THREADS, 2 * (os.cpu_count() or 1))) as pool:
         polled = list(pool.map(_poll, [worker for worker in workers if isinstance(worker, ShardWorker)]))
+    close_deleted(store, config, time.time())
     couriers = [
         NotifierWorker(store, config, lease, name, hurry=True)
         for name in config.notifiers

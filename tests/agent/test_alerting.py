@@ -5,6 +5,7 @@ import itertools
 import pytest
 from support.project import START, Project, noise, with_outages
 
+from woodward.agent.alerting.deleted import close_deleted
 from woodward.agent.desk import Desk, actions
 from woodward.plugins.testing import Reply, Server
 
@@ -252,6 +253,52 @@ def test_a_change_of_notifiers_closes_the_old_alert_and_tells_the_new(project):
     project.configure(notify=["new"])
     assert step(project) == ["resolved"]
     assert [alert["kind"] for alert in project.alerts("new.jsonl")] == ["opened"]
+
+
+def test_a_deleted_notifier_is_given_up_and_the_operator_told_once(project):
+    kept = project.settings["notifiers"]
+    project.write(notifiers=(both := kept | {"old": {"type": "file", "path": "old.jsonl"}}))
+    step(project, a=BAD, b=BAD)
+    project.stop()
+    project.write(notifiers=kept)
+    for _ in range(2):
+        recover(project, "a")
+        close_deleted(project.store, project.config, project.now)
+        project.deliver()
+    (notice,) = [alert for alert in project.alerts() if alert["kind"] == "notice"]
+    (last_heard,) = project.alerts("old.jsonl")
+    assert '"old" was deleted' in notice["text"] and last_heard["group_key"] in notice["text"]
+    assert [row["text"] for row in project.rows("notices")] == [notice["text"]]
+    owed, firing, _ = project.store.outbox.owed("old")
+    assert ([incident["series"] for incident in owed], firing) == (["b"], [])
+    project.write(notifiers=both)
+    step(project)
+    assert [[i["series"] for i in alert["incidents"]] for alert in project.alerts("old.jsonl")] == [["a", "b"], ["b"]]
+
+
+def test_a_notifier_that_only_an_absent_agent_has_is_not_taken_for_deleted(tmp_path, postgres):
+    with Project(tmp_path, postgres.fresh_database()) as project:
+        project.configure(above=1)
+        step(project, a=BAD)
+        project.stop()
+        project.write(notifiers={}, monitors={"other": {"source": {"type": "tape", "path": "other.tape"}}})
+        close_deleted(project.store, project.config, project.now)
+        assert len(project.store.outbox.owed("ops")[1]) == 1
+
+
+def test_a_group_that_fires_for_long_lets_go_of_ended_members_once_they_are_told_of(project, monkeypatch):
+    monkeypatch.setattr("woodward.agent.alerting.planning.MOST_ENDED", 2)
+    step(project, steady=BAD)
+    for _ in range(12):
+        project.append([("flap", value, project.now + 1 + second) for second, value in enumerate([BAD, GOOD, GOOD])])
+        step(project, 150)
+    recover(project, "steady")
+    step(project, 901)
+    alerts = project.alerts()
+    assert (len({(alert["group_key"], alert["started_at"]) for alert in alerts}), alerts[-1]["kind"]) == (1, "resolved")
+    assert max(len(alert["incidents"]) for alert in alerts) <= 6
+    assert len({i["id"] for alert in alerts for i in alert["incidents"] if i["resolved_at"]}) == 13
+    assert project.store.outbox.owed("ops")[0] == []
 
 
 def test_a_removed_monitor_stops_firing_and_fires_again_when_put_back(project):

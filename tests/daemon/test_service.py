@@ -83,6 +83,10 @@ def test_readiness_watchdog_reload_and_stop(project):
     wait_for(lambda: readings(project)["n"] == 20)
     assert daemon.log().count("gave up") == 1
 
+    project.write(notifiers={"new": {"type": "file", "path": "new.jsonl"}})
+    reload()
+    wait_for(lambda: any('"ops" was deleted' in alert["text"] for alert in project.alerts("new.jsonl")))
+
     terminate(daemon)
     systemd.expect("STOPPING=1")
     assert project.rows("status")[0]["agents"] == []
