@@ -1,5 +1,5 @@
 # Works as it is: `make run`, or `woodward run -c config.example.yaml`.
-# Every option is in docs/configuration.md. Relative paths start at this file.
+# Every option is in docs/options.md. Relative paths start at this file.
 
 # Readings, models, incidents and alerts. Several agents can share a postgresql:// store.
 store: sqlite:///state/woodward.db

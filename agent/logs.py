@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor
 
-from .text import one_line
+from ..plugins.text import one_line
 
 _PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}
 # At lower levels these libraries log whole URLs and payloads, or a line for every run of every job.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .shard.state import Scores
+from .text import iso_times
 
 HEADER = "file", "series", "time", "value", "score", "expected_low", "expected_high"
 
@@ -22,11 +23,9 @@ class ScoreFile:
     def write(self, file: str, batches: Iterable[Scores]) -> None:
         for scores in batches:
             keys = np.array([_as_text(key or "") for key in scores.keys], object)[scores.places]
-            milliseconds = np.rint(scores.times * 1000).astype("datetime64[ms]")
-            times = np.datetime_as_string(milliseconds, "ms" if (scores.times % 1).any() else "s", "UTC")
             numbers = scores.values, scores.score.astype(np.float64).round(4), scores.low, scores.high
             files = [_as_text(file)] * len(keys)
-            self._writer.writerows(zip(files, keys, times.tolist(), *map(_cells, numbers), strict=True))
+            self._writer.writerows(zip(files, keys, iso_times(scores.times), *map(_cells, numbers), strict=True))
 
 
 def _cells(numbers: NDArray[np.float64]) -> list[float | None]:

@@ -63,7 +63,7 @@ def _options(model: type[BaseModel], words: Mapping[Any, str], above: set[type] 
         hint = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
         kind = _in_words(hint, words)
         yield Option(_key(name, field), kind, field.is_required(), _default(field, kind), _doc(model, name))
-        for joint, group in _groups(hint) if above else ():
+        for joint, group in groups_in(hint) if above else ():
             if above and group not in above:
                 for inner in _options(group, words, above | {group}):
                     yield replace(inner, name=f"{_key(name, field)}{joint}.{inner.name}")
@@ -110,11 +110,12 @@ def _is_group(hint: Any) -> bool:
     return isinstance(hint, type) and not get_args(hint) and issubclass(hint, BaseModel)
 
 
-def _groups(hint: Any, joint: str = "") -> Iterator[tuple[str, type[BaseModel]]]:
+def groups_in(hint: Any, joint: str = "") -> Iterator[tuple[str, type[BaseModel]]]:
+    """The groups of options in a type, each with what stands before its names: nothing, `[]` or `.NAME`."""
     if _is_group(hint):
         yield joint, hint
     for argument in get_args(hint):
-        yield from _groups(argument, joint + {list: "[]", dict: ".NAME"}.get(get_origin(hint) or object, ""))
+        yield from groups_in(argument, joint + {list: "[]", dict: ".NAME"}.get(get_origin(hint) or object, ""))
 
 
 def _default(field: FieldInfo, kind: str) -> str | None:

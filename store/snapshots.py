@@ -20,6 +20,12 @@ def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def verified(manifest: Row, name: str, data: bytes) -> bytes:
+    if checksum(data) != manifest["checksums"].get(name):
+        raise DamagedError(f"its block {name} does not match its checksum")
+    return data
+
+
 class Snapshots:
     def __init__(self, database: Database, leases: Leases) -> None:
         self._database, self._leases = database, leases
@@ -55,9 +61,7 @@ class Snapshots:
             data = connection.scalar(query)
         if data is None:
             raise DamagedError(f"its block {name} is missing")
-        if checksum(data) != manifest["checksums"].get(name):
-            raise DamagedError(f"its block {name} does not match its checksum")
-        return data
+        return verified(manifest, name, data)
 
     def of(self, shards: Sequence[int]) -> list[Row]:
         """Manifests, newest first."""

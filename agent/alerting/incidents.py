@@ -5,9 +5,10 @@ from typing import Any
 
 from ...plugins import Incident, parse_series
 from ...plugins.alert import SEVERITIES
+from ...plugins.text import one_line
 from ...plugins.units import HOUR
 from ...store import Row
-from ..text import moment, one_line
+from ..text import moment
 
 # A series that opens this many incidents within this long is flapping.
 FLAP_COUNT = 3

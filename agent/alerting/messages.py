@@ -6,13 +6,14 @@ from typing import Any
 
 from ...plugins import Alert, Incident
 from ...plugins.alert import SEVERITIES
+from ...plugins.text import one_line
 from ...store import Row
 from ..config import Config
 from ..series.bands import departures
-from ..text import clock_time, counted, moment, number, one_line
+from ..text import clock_time, counted, moment, number
 from .incidents import TROUBLE, Book, public, short_id
 
-# A message is read on a phone. `incidents` still holds them all.
+# A message is read on a phone. `incidents` still holds the whole group.
 MOST_SHOWN = 5
 LONGEST_TITLE = 150
 LONGEST_NAME = 200

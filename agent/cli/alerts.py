@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...plugins.text import did_you_mean, one_line
 from ..errors import NotFoundError, UserError
-from ..text import counted, one_line
+from ..text import counted
 from .common import config_option, limit_option, with_desk
 from .output import emit, format_option
 
@@ -53,7 +54,6 @@ def notify_test(names: tuple[str, ...], config_path: Path) -> None:
     """
     from ...plugins.errors import PluginError
     from ...plugins.runner import NotifierRunner
-    from ...plugins.text import did_you_mean
     from ..alerting.messages import test_alerts
     from ..config import load_config
     from ..logs import configure_logging

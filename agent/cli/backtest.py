@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...plugins.text import one_line
 from ..errors import UserError
-from ..text import counted, one_line
+from ..text import counted
 from .incidents import COLUMNS, SPARE
 from .output import emit, format_option
 

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...plugins.options import format_duration
+from ...plugins.text import one_line
 from ..errors import UserError
-from ..text import counted, one_line
+from ..text import counted, seconds_of_iso
 from .common import limit_option, match_option, monitor_option, parse_matchers, report_results, with_desk
 from .output import Row, cell, emit, format_option
 
@@ -158,14 +160,9 @@ def accept(desk: "Desk", incident: str) -> None:
 
 
 def _lasted(row: Row) -> str:
-    from datetime import datetime
-
-    from ...plugins.options import format_duration
-
     if row["resolved_at"] is None:
         return "open"
-    began, ended = (datetime.fromisoformat(row[name]) for name in ("opened_at", "resolved_at"))
-    return format_duration((ended - began).total_seconds())
+    return format_duration(seconds_of_iso(row["resolved_at"]) - seconds_of_iso(row["opened_at"]))
 
 
 def _note(row: Row) -> str:

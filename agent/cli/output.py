@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from ..text import number, one_line
+from ...plugins.text import one_line
+from ..text import number
 
 Row = Mapping[str, Any]
 Columns = Sequence[str] | Mapping[str, str | Callable[[Row], Any]]

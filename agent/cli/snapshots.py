@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..text import one_line
+from ...plugins.text import one_line
 from .common import monitor_option, report_results, with_desk
 from .output import Row, cell, emit, format_option
 
@@ -109,9 +109,9 @@ def pin(desk: "Desk", version: int | None, monitor: str | None, shard: int | Non
 @shard_option
 def export(desk: "Desk", version: int, file: Path, monitor: str | None, shard: int | None) -> None:
     """Write a version to a new file."""
-    from ..desk import versions
+    from ..desk import archives
 
-    row = versions.export(desk, monitor, version, file, shard)
+    row = archives.export(desk, monitor, version, file, shard)
     click.echo(f"Wrote version {row['version']} of {row['monitor']} to {file}.")
 
 
@@ -121,9 +121,9 @@ def export(desk: "Desk", version: int, file: Path, monitor: str | None, shard: i
 @monitor_option
 def import_(desk: "Desk", file: Path, monitor: str | None) -> None:
     """Make an exported model the active one, as a new version."""
-    from ..desk import versions
+    from ..desk import archives
 
-    report_results(versions.import_(desk, monitor, file), f"imported {file}")
+    report_results(archives.import_(desk, monitor, file), f"imported {file}")
 
 
 def _list(rows: list[dict[str, object]], format: str) -> None:

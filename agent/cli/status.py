@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..text import counted, one_line
+from ...plugins.options import format_duration
+from ...plugins.text import one_line
+from ..text import counted
 from .common import limit_option, match_option, monitor_option, with_desk
 from .output import Row, cell, emit, format_option
 
@@ -31,12 +33,12 @@ def status(desk: "Desk", monitor: str | None, by_series: bool, match: dict[str, 
       woodward status
       woodward status --series --match 'disk*'
     """
-    from ..desk import reports
+    from ..desk import catalog, reports
 
     if by_series or match:
-        rows = reports.series(desk, monitor, match)
+        rows = catalog.series(desk, monitor, match)
         drawn = format == "table" and len(rows) <= MOST_DRAWN
-        emit(reports.with_sparklines(desk, rows) if drawn else rows, format, _SERIES, "No series yet.", _SPARE)
+        emit(catalog.with_sparklines(desk, rows) if drawn else rows, format, _SERIES, "No series yet.", _SPARE)
         return
     monitors = reports.status(desk, monitor)
     emit(monitors, format, _MONITORS, spare=["model", "last poll", "accept after", "absent after"])
@@ -44,7 +46,7 @@ def status(desk: "Desk", monitor: str | None, by_series: bool, match: dict[str, 
         return
     if 0 < sum(row["series"] for row in monitors) <= FEW_SERIES:
         click.echo()
-        emit(reports.with_sparklines(desk, reports.series(desk, monitor)), format, _SERIES, spare=_SPARE)
+        emit(catalog.with_sparklines(desk, catalog.series(desk, monitor)), format, _SERIES, spare=_SPARE)
     remarks = [f"{row['monitor']}: {remark}" for row in monitors for remark in _remarks(row)]
     remarks += [
         f"{n['monitor']}: {cell(n['time'])}: {n['text']}" for n in reports.notices(desk, monitor, RECENT_NOTICES)
@@ -84,8 +86,6 @@ def _remarks(row: Row) -> list[str]:
 
 def _duration(name: str, otherwise: str | None = None) -> Any:
     def shown(row: Row) -> str | None:
-        from ...plugins.options import format_duration
-
         return format_duration(row[name]) if row[name] else otherwise if row["interval"] else None
 
     return shown

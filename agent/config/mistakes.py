@@ -1,10 +1,10 @@
 """pydantic's validation errors, in the user's words and with a fix."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from ...plugins.describe import groups_in
 from ...plugins.text import did_you_mean
 from .document import Location
 
@@ -40,12 +40,5 @@ def mistakes(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[L
 def _unknown(model: type[BaseModel], at: Location) -> str:
     for part in at[:-1]:
         if isinstance(part, str) and part in model.model_fields:
-            model = next(_models_in(model.model_fields[part].annotation), model)
+            model = next((group for _, group in groups_in(model.model_fields[part].annotation)), model)
     return f"unknown option; {did_you_mean(str(at[-1]), list(model.model_fields))}"
-
-
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _models_in(argument)

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 class Service:
     def __init__(self, agent: Agent) -> None:
         self._agent, self._supervisor = agent, Supervisor()
-        self._rejected: str | None = None
+        self._was_rejected = False
 
     def run(self, signals: Signals) -> None:
         agent, supervisor = self._agent, self._supervisor
@@ -41,7 +41,7 @@ class Service:
             if abs(offset - before) > STEP_SECONDS:
                 log.warning("the clock has stepped", seconds=round(offset - before))
                 agent.reschedule()
-            supervisor.status(agent.summary() + ("; the last reload was rejected" if self._rejected else ""))
+            supervisor.status(agent.summary() + ("; the last reload was rejected" if self._was_rejected else ""))
             if not agent.unhealthy():
                 supervisor.alive()
         self._stop()
@@ -68,10 +68,10 @@ class Service:
                 raise UserError("\n".join(broken))
             self._agent.reload(config)
         except (UserError, StoreError) as error:
-            self._rejected = str(error)
+            self._was_rejected = True
             log.error("reload rejected; still running on the old config", error=str(error))
         else:
-            self._rejected = None
+            self._was_rejected = False
             log.info("reloaded", monitors=", ".join(config.monitors))
         self._supervisor.ready()
 

@@ -5,7 +5,7 @@ import socket
 import time
 from contextlib import suppress
 
-from ..text import one_line
+from ...plugins.text import one_line
 
 
 class Supervisor:

@@ -1,35 +1,27 @@
 """Finding series: by key, or searched, ranked and paged. No question here costs a query per series."""
 
-import threading
-from collections.abc import Callable, Hashable
-from typing import Any, Literal, TypeVar
-from weakref import WeakKeyDictionary
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
 
 from ...plugins.alert import SEVERITIES
-from ...store import Row, Store
+from ...store import Row
 from ...store.packing import unpack
-from ..text import iso
-from .desk import Desk
+from ..matching import matches
+from ..text import iso, seconds_of_iso, sparkline
+from .desk import Desk, home
+from .memory import remembered
 from .paging import Paging
 
 Order = Literal["unusual", "name", "warmth"]
 Entry = tuple[Row, Row]
 """A shard, and a row of its overview."""
-T = TypeVar("T")
 
 # No overview is further behind its shard's readings than this, at the default `max_series`.
 LAG_SECONDS = 300.0
-_memory: WeakKeyDictionary[Store, dict[Hashable, tuple[object, Any]]] = WeakKeyDictionary()
-_remembering = threading.Lock()
-
-
-def remembered(desk: Desk, name: Hashable, source: object, make: Callable[[], T]) -> T:
-    """What `make` gave last time for this `name`, if that was from an equal `source`. Not to be changed."""
-    with _remembering:
-        known = _memory.setdefault(desk.store, {})
-        if name not in known or known[name][0] != source:
-            known[name] = source, make()
-        return known[name][1]
+SPARKLINE = 20
 
 
 def overview(desk: Desk, shard: Row) -> dict[str, Row]:
@@ -50,8 +42,12 @@ def entries(desk: Desk, monitor: str | None) -> list[Entry]:
 
 
 def series_row(shard: Row, row: Row) -> Row:
-    where = {"monitor": shard["monitor"], "shard": shard["number"], "machine": shard["site"] or None}
-    return where | row | {"time": iso(row["time"])}
+    return home(shard) | {"series": row["series"]} | row | {"time": iso(row["time"])}
+
+
+def series(desk: Desk, monitor: str | None = None, match: Mapping[str, str] | None = None) -> list[Row]:
+    """A row for each series and joint group, as of the agent's last overview."""
+    return [series_row(shard, row) for shard, row in entries(desk, monitor) if matches(match or {}, row["series"])]
 
 
 def search(desk: Desk, monitor: str | None, text: str, order: Order, paging: Paging) -> Row:
@@ -79,3 +75,27 @@ def search(desk: Desk, monitor: str | None, text: str, order: Order, paging: Pag
         for shard, row in paging.cut(found)
     ]
     return paging.of(rows, len(found))
+
+
+def with_sparklines(desk: Desk, rows: Sequence[Row]) -> list[Row]:
+    """Rows of `series`, each with a `sparkline` of its last readings."""
+    return [row | {"sparkline": sparkline(own)} for row, own in zip(rows, recent_values(desk, rows), strict=True)]
+
+
+def recent_values(desk: Desk, rows: Sequence[Row]) -> list[list[float]]:
+    """The last readings of each row of `series`. Only series of a like pace and age are read together."""
+    shards = {tuple(home(shard).values()): shard["id"] for shard in desk.shards(None)}
+    alike: dict[tuple[int, float, float], dict[int, tuple[float, float]]] = {}
+    for place, row in enumerate(rows):
+        if "id" in row and row["time"]:
+            end, reach = seconds_of_iso(row["time"]), (SPARKLINE + 1) * (row["interval"] or 0)
+            scale = 2.0 ** math.frexp(reach)[1]
+            shard = shards[row["monitor"], row["shard"], row["machine"]]
+            alike.setdefault((shard, scale, end // scale), {})[place] = end - reach, end
+    values: list[list[float]] = [[] for _ in rows]
+    for (shard, *_), spans in alike.items():
+        ids, (starts, ends) = np.array([rows[place]["id"] for place in spans]), zip(*spans.values(), strict=True)
+        found = desk.store.history.read(shard, ids, min(starts), max(ends))
+        for place, id in zip(spans, ids, strict=True):
+            values[place] = found.values[found.ids == id][-SPARKLINE:].tolist()
+    return values

@@ -14,6 +14,7 @@ from ..shard.past import Past
 from ..text import clock_time, iso
 from . import catalog, traces
 from .desk import Desk
+from .memory import remembered
 
 # With no range given, a chart ends at the last reading and has about this many: two days of five-minute data.
 USUAL_READINGS = 576
@@ -104,7 +105,7 @@ def _said(desk: Desk, subject: Subject) -> list[Row]:
             return Reader(desk.store, active).state()[0]["facts"]["ranges"]
         return []
 
-    ranges = catalog.remembered(desk, ("ranges", shard["id"]), active["id"], read)
+    ranges = remembered(desk, ("ranges", shard["id"]), active["id"], read)
     return [period for period in ranges if any(matches(period["match"], key) for key in subject.judged_as)]
 
 

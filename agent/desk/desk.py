@@ -19,6 +19,11 @@ CHECK_SECONDS = 0.1
 EARLIEST, LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1000, 9000))
 
 
+def home(shard: Row) -> Row:
+    """How an answer says which shard it is about."""
+    return {"monitor": shard["monitor"], "shard": shard["number"], "machine": shard["site"] or None}
+
+
 @dataclass
 class Desk:
     store: Store

@@ -1,24 +1,18 @@
-"""What is watched, and what has happened."""
+"""Listings of monitors, and of what has happened to them."""
 
-import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-
-import numpy as np
 
 from ...plugins.options import format_duration
 from ...plugins.units import WEEK
 from ...store import Row
-from ...store.packing import unpack
 from ...store.shards import shard_lease
 from ..alerting.incidents import public
 from ..config import MonitorConfig
 from ..detection.settings import DEFAULT_SPACING
 from ..matching import matches
-from ..text import iso, sparkline
+from ..text import iso
 from .desk import Desk
 
-SPARKLINE = 20
 _SUMMED = ("series", "warm", "rebuilding")
 _EVER = ("readings", "skipped", "late", "restated", "refused")
 
@@ -56,42 +50,6 @@ def status(desk: Desk, monitor: str | None = None) -> list[Row]:
             row[f"{state}_alerts"] = sum(u["count"] for u in unsent if (u["monitor"], u["state"]) == (name, state))
         rows.append(row)
     return rows
-
-
-def series(desk: Desk, monitor: str | None = None, match: Mapping[str, str] | None = None) -> list[Row]:
-    """A row for each series and joint group, as of the agent's last overview."""
-    rows = []
-    for shard in desk.shards(monitor):
-        where = {"monitor": shard["monitor"], "shard": shard["number"], "machine": shard["site"] or None}
-        overview = desk.store.shards.overview(shard["id"])
-        for row in unpack(overview)[0] if overview else []:
-            if matches(match or {}, row["series"]):
-                rows.append(where | row | {"time": iso(row["time"])})
-    return rows
-
-
-def with_sparklines(desk: Desk, rows: Sequence[Row]) -> list[Row]:
-    """Rows of `series`, each with a `sparkline` of its last readings."""
-    return [row | {"sparkline": sparkline(own)} for row, own in zip(rows, recent_values(desk, rows), strict=True)]
-
-
-def recent_values(desk: Desk, rows: Sequence[Row]) -> list[list[float]]:
-    """The last readings of each row of `series`. Only series of a like pace and age are read together."""
-    shards = {(shard["monitor"], shard["number"], shard["site"] or None): shard["id"] for shard in desk.shards(None)}
-    alike: dict[tuple[int, float, float], dict[int, tuple[float, float]]] = {}
-    for place, row in enumerate(rows):
-        if "id" in row and row["time"]:
-            end, reach = datetime.fromisoformat(row["time"]).timestamp(), (SPARKLINE + 1) * (row["interval"] or 0)
-            scale = 2.0 ** math.frexp(reach)[1]
-            shard = shards[row["monitor"], row["shard"], row["machine"]]
-            alike.setdefault((shard, scale, end // scale), {})[place] = end - reach, end
-    values: list[list[float]] = [[] for _ in rows]
-    for (shard, *_), spans in alike.items():
-        ids, (starts, ends) = np.array([rows[place]["id"] for place in spans]), zip(*spans.values(), strict=True)
-        found = desk.store.history.read(shard, ids, min(starts), max(ends))
-        for place, id in zip(spans, ids, strict=True):
-            values[place] = found.values[found.ids == id][-SPARKLINE:].tolist()
-    return values
 
 
 def incidents(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...store import Row
 from ...store.readings import Readings
 from ..series.bands import departures
-from ..text import iso
+from ..text import iso, iso_times
 
 # The line is broken where readings are this many usual intervals apart.
 GAP_INTERVALS = 5
@@ -45,10 +45,9 @@ def trace(readings: Readings, buckets: int, closer: Iterable[slice] = (), closer
     rows = np.unique(np.concatenate([thinned(readings, buckets), before_gaps, before_gaps + 1, *details]))
     kept = readings.take(rows)
     band = [_rounded(low, high) for low, high in zip(kept.low.tolist(), kept.high.tolist(), strict=True)]
-    unit = "ms" if (kept.times % 1).any() else "s"
     return {
         "readings": len(times),
-        "times": np.datetime_as_string(np.rint(kept.times * 1000).astype("datetime64[ms]"), unit, "UTC").tolist(),
+        "times": iso_times(kept.times),
         "values": kept.values.tolist(),
         "low": [low for low, _ in band],
         "high": [high for _, high in band],

@@ -1,33 +1,24 @@
-"""Model versions: listed, shown, compared, pinned, rolled back, exported and imported."""
+"""Model versions: listed, shown, compared, pinned and rolled back."""
 
-import json
-import secrets
-import zipfile
-import zlib
 from collections.abc import Generator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from ...store import DamagedError, Row
-from ...store.packing import unpack
-from ...store.snapshots import checksum
 from ..errors import NotFoundError, UserError
-from ..shard.blocks import Reader, check_format
+from ..shard.blocks import Reader
 from ..text import iso, number
-from .catalog import remembered
-from .desk import Desk
+from .desk import Desk, home
+from .memory import remembered
 
-MANIFEST = "manifest.json"
 # A range has moved if an end of it has moved by this share of its width.
 NOTICEABLE = 0.05
-_EXPORTED = ("format", "version", "created_at", "data_time", "reason", "fingerprint", "series", "report", "checksums")
 
 
 def listing(desk: Desk, monitor: str | None = None) -> list[Row]:
     """Oldest first."""
     return [
-        _row(shard, manifest)
+        version_row(shard, manifest)
         for shard in desk.shards(monitor)
         for manifest in reversed(desk.store.snapshots.of([shard["id"]]))
         if manifest["version"] and manifest["seq"] >= 0
@@ -36,19 +27,21 @@ def listing(desk: Desk, monitor: str | None = None) -> list[Row]:
 
 def show(desk: Desk, monitor: str | None, version: int | None, shard: int | None = None) -> list[Row]:
     """A version, or the active one, with the guard's report and what each series' model expects. A row per shard."""
-    found = _find(desk, monitor, version, shard)
+    found = find(desk, monitor, version, shard)
     return [
-        _row(own, m) | {"models": [row | {"time": iso(row["time"])} for row in _summary(desk, m)]} for own, m in found
+        version_row(own, m)
+        | {"models": [{"series": row["series"]} | row | {"time": iso(row["time"])} for row in _summary(desk, m)]}
+        for own, m in found
     ]
 
 
 def diff(desk: Desk, monitor: str | None, old: int | None, new: int | None, shard: int | None = None) -> list[Row]:
     """How each series' usual range moved from `old` to `new`, most moved first. The default is the last change."""
     rows = []
-    for own, after in _find(desk, monitor, new, shard):
+    for own, after in find(desk, monitor, new, shard):
         if old is None and after["parent"] is None:
             raise UserError(f"version {after['version']} is the first, so there is none to compare it with")
-        ((_, before),) = _find(desk, monitor, old or after["parent"], own["number"])
+        ((_, before),) = find(desk, monitor, old or after["parent"], own["number"])
         compare = partial(_changes, desk, own["monitor"], before, after)
         rows += remembered(desk, ("diff", own["id"]), (before["id"], after["id"]), compare)
     return sorted(rows, key=lambda row: -row["moved"])
@@ -56,74 +49,19 @@ def diff(desk: Desk, monitor: str | None, old: int | None, new: int | None, shar
 
 def pin(desk: Desk, monitor: str | None, version: int | None, pinned: bool, shard: int | None = None) -> list[Row]:
     """Retention never drops a pinned version."""
-    found = _find(desk, monitor, version, shard)
+    found = find(desk, monitor, version, shard)
     for _, manifest in found:
         desk.store.snapshots.mark(manifest["id"], pinned=pinned)
-    return [_row(own, manifest | {"pinned": pinned}) for own, manifest in found]
+    return [version_row(own, manifest | {"pinned": pinned}) for own, manifest in found]
 
 
 def rollback(desk: Desk, monitor: str | None, version: int, shard: int | None = None) -> list[Row]:
     """A new version with that one's model. What was learned in between is left out of later retraining."""
     request = {"op": "restore", "reason": f"rollback to {version}"}
-    return desk.order([(own, request | {"snapshot": m["id"]}) for own, m in _find(desk, monitor, version, shard)])
+    return desk.order([(own, request | {"snapshot": m["id"]}) for own, m in find(desk, monitor, version, shard)])
 
 
-def export(desk: Desk, monitor: str | None, version: int | None, path: Path, shard: int | None = None) -> Row:
-    """A zip of `manifest.json` and the snapshot's blocks, readable only by its owner."""
-    (own, manifest), *others = _find(desk, monitor, version, shard)
-    if others:
-        raise UserError(f"{own['monitor']} has several shards; export each, with --shard")
-    about = {"monitor": own["monitor"], **{name: manifest[name] for name in _EXPORTED}}
-    with _intact(desk, manifest) as reader:
-        reader.verify()
-        path.touch(mode=0o600, exist_ok=False)
-        with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr(MANIFEST, json.dumps(about, indent=1))
-            for name in manifest["checksums"]:
-                archive.writestr(name, reader.raw(name))
-    return _row(own, manifest)
-
-
-def import_(desk: Desk, monitor: str | None, path: Path) -> list[Row]:
-    """Make an exported model the active one, for the series that it has."""
-    snapshots, orders = desk.store.snapshots, []
-    try:
-        with zipfile.ZipFile(path) as archive:
-            about = json.loads(archive.read(MANIFEST))
-            check_format(about)
-            for name, expected in about["checksums"].items():
-                if checksum(archive.read(name)) != expected:
-                    raise DamagedError(f"its block {name} does not match its checksum")
-            unpack(archive.read("state"))
-            name = monitor or (about["monitor"] if about["monitor"] in desk.config.monitors else None)
-            for shard in _shards_to_seed(desk, desk.config.monitor(name)):
-                staged = {key: about[key] for key in _EXPORTED} | {"version": None, "created_at": desk.clock()}
-                staged |= {"id": secrets.token_hex(8), "shard": shard["id"], "seq": -1, "bytes": 0}
-                snapshots.add(staged)
-                snapshots.write_blocks(
-                    None, shard["id"], staged["id"], ((n, archive.read(n)) for n in staged["checksums"])
-                )
-                reason = f"import of {about['monitor']} version {about['version']}"
-                orders.append((shard, {"op": "restore", "snapshot": staged["id"], "reason": reason}))
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        DamagedError,
-        KeyError,
-        ValueError,
-        TypeError,
-        NotImplementedError,
-    ) as error:
-        raise UserError(f"{path} is damaged or is not an exported snapshot ({error}); nothing was changed") from None
-    return desk.order(orders)
-
-
-def _shards_to_seed(desk: Desk, monitor: str) -> list[Row]:
-    count = desk.config.monitors[monitor].shards
-    return desk.shards(monitor, every_site=False) or desk.store.shards.register(monitor, count, None)
-
-
-def _find(desk: Desk, monitor: str | None, version: int | None, number: int | None) -> list[tuple[Row, Row]]:
+def find(desk: Desk, monitor: str | None, version: int | None, number: int | None) -> list[tuple[Row, Row]]:
     monitor = desk.config.monitor(monitor)
     if number is not None and number >= (count := desk.config.monitors[monitor].shards):
         raise NotFoundError(f"{monitor} has no shard {number}; its shards are numbered from 0 to {count - 1}")
@@ -143,7 +81,7 @@ def _find(desk: Desk, monitor: str | None, version: int | None, number: int | No
 
 
 @contextmanager
-def _intact(desk: Desk, manifest: Row) -> Generator[Reader]:
+def intact(desk: Desk, manifest: Row) -> Generator[Reader]:
     try:
         yield Reader(desk.store, manifest)
     except DamagedError as error:
@@ -151,13 +89,13 @@ def _intact(desk: Desk, manifest: Row) -> Generator[Reader]:
 
 
 def _summary(desk: Desk, manifest: Row) -> list[Row]:
-    with _intact(desk, manifest) as reader:
+    with intact(desk, manifest) as reader:
         return reader.summary()
 
 
-def _row(shard: Row, manifest: Row) -> Row:
+def version_row(shard: Row, manifest: Row) -> Row:
     return {
-        **{"monitor": shard["monitor"], "shard": shard["number"], "machine": shard["site"] or None},
+        **home(shard),
         **{name: manifest[name] for name in ("version", "parent", "reason", "pinned", "damage", "series", "bytes")},
         **{name: manifest[name] for name in ("format", "fingerprint")},
         **{name: iso(manifest[name]) for name in ("created_at", "data_time")},

@@ -30,7 +30,7 @@ def starter_config(for_systemd: bool, root: Path = Path("/")) -> str:
             sources[name] = f"{{type: logs, path: {json.dumps(str(root / folder / '*log'))}}}"
     monitors = "".join(f"  {name}:\n    source: {source}\n" for name, source in sources.items())
     return f"""\
-# Every option is in docs/configuration.md; `woodward plugins` lists the sources and notifiers.
+# Every option is in docs/options.md; `woodward plugins` lists the sources and notifiers.
 store: sqlite:///{state}woodward.db
 
 web:

@@ -9,13 +9,14 @@ from flask import Response, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from ...plugins.units import DAY
 from ..config.schema import Web
 from ..config.values import address
 
 # These give away nothing: the probes, and what the page that asks for the token is made of.
 OPEN = {"healthz", "readyz", "static"}
 FOR_MACHINES = {"healthz", "readyz", "metrics"}
-REMEMBER_SECONDS = 30 * 86400
+REMEMBER_SECONDS = 30 * int(DAY)
 NO_TOKEN = (
     "changes are off, since no token is set; put a secret of 16 characters or more in the config as web.token, "
     "and restart the agent"

@@ -36,7 +36,7 @@ def overview() -> str:
 def series_list() -> str:
     asked = query(asking.SeriesSearch, strict=False)
     found = catalog.search(desk(), asked.monitor, asked.q, asked.order, asked.paging)
-    return _page("series_list", asked=asked, found=found, recent=reports.recent_values(desk(), found["items"]))
+    return _page("series_list", asked=asked, found=found, recent=catalog.recent_values(desk(), found["items"]))
 
 
 @pages.get("/series/view")

@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...plugins.options import format_duration
-from ..detection.explanations import duration
-from ..text import counted, number, one_line
+from ...plugins.text import one_line
+from ..text import counted, duration, heights, number, seconds_of_iso
 
 NOTHING = "\N{EN DASH}"
 # The sparkline's box, as the template draws it.
@@ -25,17 +25,13 @@ def _printable(value: object) -> object:
     return one_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _seconds(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
-
-
 def _clock(time: str) -> str:
     when = datetime.fromisoformat(time)
     return f"{when:%Y-%m-%d %H:%M:%S}" if when.second else f"{when:%Y-%m-%d %H:%M}"
 
 
 def _ago(time: str, now: float) -> str:
-    passed = round(now - _seconds(time))
+    passed = round(now - seconds_of_iso(time))
     return f"{duration(max(passed, 1))} ago" if passed >= 0 else f"in {duration(-passed)}"
 
 
@@ -44,10 +40,9 @@ def _between(ends: Sequence[float] | None) -> str:
 
 
 def _spark_points(values: Sequence[float]) -> str:
-    low, high = min(values) / 2, max(values) / 2  # halved, since the span of two finite floats can overflow
-    heights = [(value / 2 - low) / (high - low) if high > low else 0.5 for value in values]
     step = SPARK_WIDTH / max(len(values) - 1, 1)
-    return " ".join(f"{place * step:.0f},{(1 - height) * SPARK_HEIGHT:.1f}" for place, height in enumerate(heights))
+    points = enumerate(heights(values, flat=0.5))
+    return " ".join(f"{place * step:.0f},{(1 - height) * SPARK_HEIGHT:.1f}" for place, height in points)
 
 
 _environment = Environment(
@@ -68,7 +63,7 @@ _environment.filters |= {
     "duration": lambda seconds: format_duration(seconds) if seconds is not None else NOTHING,
     "number": lambda value: NOTHING if value is None else number(value),
     "percent": lambda share: f"{share:.0%}",
-    "seconds": _seconds,
+    "seconds": seconds_of_iso,
     "sentence": lambda text: text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else "."),
     "spark_points": _spark_points,
     "words": lambda name: name.replace("_", " "),
