@@ -33,36 +33,20 @@ SINGLE_POLLS = 240
 POLL_SECONDS = 2
 POLLS_TIMED = 20
 REPEATS = 5
-FLEET = '''
-import numpy as np
-from woodward.plugins import Batch, Checkpoint, Source, series_key
-
-class Fleet(Source):
-    """Twenty metrics of each host, every five minutes. One host in ten has an outage, some of them going on."""
-    series: int
-    bulk: int
-    start: float
-
-    def poll(self, cursor):
-        keys = [series_key(f"metric_{i % 20}", {"host": f"host-{i // 20}"}) for i in range(self.series)]
-        host = np.arange(self.series) // 20
-        begins = np.where(host % 10 == 0, self.bulk - 100 + host * 7 % 330, 1e9)
-        for row in range(cursor or 0, max(self.bulk, (cursor or 0) + 1)):
-            values = np.random.default_rng(row).normal(100, 1, self.series).round(2)
-            yield Batch(keys, values + 40 * ((row >= begins) & (row < begins + 40)), self.start + 300 * row)
-            yield Checkpoint(row + 1)
-'''
 
 
 def fill(path, series, readings):
-    (path.parent / "plugins").mkdir(parents=True, exist_ok=True)
-    (path.parent / "plugins/fleet.py").write_text(FLEET)
+    path.parent.mkdir(parents=True, exist_ok=True)
     start = time.time() - 300 * (readings + 10_000)  # leaves room for the daemon's polls
-    source = {"type": "fleet", "series": series, "bulk": readings - SINGLE_POLLS, "start": start, "timeout": "1h"}
+    source = {"type": "outages", "series": series, "bulk": readings - SINGLE_POLLS, "start": start, "timeout": "1h"}
     with socket.create_server(("127.0.0.1", 0)) as free:
         web = {"listen": f"127.0.0.1:{free.getsockname()[1]}"}
     settings = {
-        **{"plugin_dirs": ["plugins"], "web": web, "retention": {"versions": 2}},
+        **{
+            "plugin_dirs": [str(Path(__file__).absolute().with_name("plugins"))],
+            "web": web,
+            "retention": {"versions": 2},
+        },
         "notifiers": {"archive": {"type": "file", "path": "alerts.jsonl"}},
         "monitors": {"fleet": {"source": source, "every": POLL_SECONDS, "absent_after": "never"}},
     }

@@ -1,0 +1,1 @@
+"""The parts of benchmarks/agent.py. `rig` is what they share."""
