@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field, SecretStr, field_validator
 
-from .. import Item, PermanentError, Reading, Source
+from .. import Checkpoint, Item, PermanentError, Reading, Source
 from ..process import run
 from .documents import JsonOptions, read_json
 from .exposition import Exposition, MetricOptions
@@ -55,7 +55,10 @@ class Command(JsonOptions, MetricOptions, Source):
         if not text.strip():
             raise PermanentError(f"{self.command[0]} printed nothing; make it print a number, `name value` or JSON")
         if _BARE_NUMBER.fullmatch(text.strip()):
-            return [Reading(self.name, float(text), counter=self.is_counter(self.name))]
-        if self.format == "json" or (self.format == "auto" and _JSON_START.match(text.lstrip())):
-            return read_json(text, self, self.context)
-        return self._exposition.read(_ASSIGNMENT.sub(r"\1 ", text), self.context.now(), ticks_per_second=None)
+            items = [Reading(self.name, float(text), counter=self.is_counter(self.name))]
+        elif self.format == "json" or (self.format == "auto" and _JSON_START.match(text.lstrip())):
+            items = read_json(text, self, self.context)
+        else:
+            return self._exposition.read(_ASSIGNMENT.sub(r"\1 ", text), cursor, self.context.now(), None)
+        # Earlier output may have held histograms. With their cursor, only a checkpoint commits.
+        return items if cursor is None else [*items, Checkpoint(None)]

@@ -1,16 +1,15 @@
 """Prometheus's text format and OpenMetrics, as readings. A bad line costs only itself."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from math import inf, isnan, nan
+from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from .. import Batch, Item, Notice, PermanentError, series_key
+from .. import Batch, Checkpoint, Item, Notice, PermanentError, series_key
 from ..page import LONGEST_KEY
+from .histograms import Counts, Histograms
 from .selection import Counters, Selection
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
@@ -50,10 +49,15 @@ class Exposition:
         self._options = options
         self._types: dict[str, str] = {}
         self._known: dict[str, _Series] = {}
-        self._buckets: dict[str, dict[float, float]] = {}
+        self._counts: Counts = {}
 
-    def read(self, text: str, now: float, ticks_per_second: float | None, cut_short: str = "") -> Iterator[Item]:
-        """`ticks_per_second` is the unit of timestamps, or None to go by size. `cut_short` is one more bad line."""
+    def read(
+        self, text: str, cursor: Counts | None, now: float, ticks_per_second: float | None, cut_short: str = ""
+    ) -> Iterator[Item]:
+        """`ticks_per_second` is the unit of timestamps, or None to go by size. `cut_short` is one more bad line.
+
+        The cursor serves the first poll only: later it may lag behind, while readings wait for the store.
+        """
         lines = text.split("\n")
         types = {_unquoted(name): kind for name, kind in _TYPE.findall(f"\n{text}")}
         if types != self._types or len(self._known) > 2 * len(lines):
@@ -82,12 +86,19 @@ class Exposition:
             if not good:
                 raise PermanentError(f"found no metrics; line {number} is {line!r}, where `name value` is expected")
             yield Notice(f"{len(bad):,} bad line{'s' * (len(bad) > 1)}; line {number} is {line!r}", skipped=len(bad))
-        samples += self._quantiles(histograms)
+        observed = Histograms(self._counts or cursor or {})
+        for key, (series, when, buckets) in histograms.items():
+            wanted, names = zip(*series.quantiles, strict=True)
+            found = observed.quantiles(key, buckets, wanted)
+            samples += [(name, False, value, when) for name, value in zip(names, found, strict=True)]
+        self._counts = observed.counts
         if samples:
             keys, counters, values, times = zip(*samples, strict=True)
             order = np.argsort(times, kind="stable")
             order = order[~np.isnan(values)[order]]  # NaN is how an idle quantile says "nothing", not a bad value
             yield Batch(keys, np.array(values)[order], np.array(times)[order], index=order, counter=counters)
+        if observed.counts or cursor is not None:
+            yield Checkpoint(observed.cursor())
 
     def _whole(self, line: str, now: float, ticks_per_second: float | None) -> tuple[_Series, str, float]:
         """The slow way, for a line that is new or has a timestamp."""
@@ -125,35 +136,6 @@ class Exposition:
             return _UNWANTED
         counter = own == "counter" or spread or (suffix == "total" and own != "gauge")
         return _Series(key, counter or options.is_counter(name))
-
-    def _quantiles(
-        self, histograms: dict[str, tuple[_Series, float, dict[float, float]]]
-    ) -> Iterator[tuple[str, bool, float, float]]:
-        earlier, self._buckets = self._buckets, {key: buckets for key, (_, _, buckets) in histograms.items()}
-        for key, (series, when, buckets) in histograms.items():
-            before = earlier.get(key)
-            if before is None or before.keys() != buckets.keys() or inf not in buckets:
-                continue
-            bounds = sorted(buckets)
-            counts = [buckets[bound] - before[bound] for bound in bounds]
-            if min(counts) < 0:  # a reset: all that it holds now is new
-                counts = [buckets[bound] for bound in bounds]
-            for quantile, name in series.quantiles:
-                yield name, False, _quantile(quantile, bounds, counts), when
-
-
-def _quantile(quantile: float, bounds: Sequence[float], counts: Sequence[float]) -> float:
-    """As Prometheus's histogram_quantile: linear within a bucket, and NaN if nothing was observed."""
-    if len(bounds) < 2 or not counts[-1] or isnan(sum(counts)):
-        return nan
-    rank = quantile * counts[-1]
-    bucket = bisect_left(counts, rank)
-    if bucket >= len(bounds) - 1:
-        return bounds[-2]
-    if bucket == 0 and bounds[0] <= 0:
-        return bounds[0]
-    low, below = (bounds[bucket - 1], counts[bucket - 1]) if bucket else (0.0, 0.0)
-    return low + (bounds[bucket] - low) * (rank - below) / (counts[bucket] - below)
 
 
 def _name_and_labels(head: str) -> tuple[str, dict[str, str]]:

@@ -27,7 +27,7 @@ class PrometheusScrape(MetricOptions, Http, Source):
                 raise RetryableError(
                     "the OpenMetrics page was cut short: it does not end with # EOF; check the exporter"
                 )
-            return self._exposition.read(text, now, ticks_per_second=1)
+            return self._exposition.read(text, cursor, now, ticks_per_second=1)
         whole, end, last = text.rpartition("\n")
         cut_short = "" if last.lstrip().startswith("#") else last.strip()
-        return self._exposition.read(whole + end, now, ticks_per_second=1000, cut_short=cut_short)
+        return self._exposition.read(whole + end, cursor, now, ticks_per_second=1000, cut_short=cut_short)

@@ -60,6 +60,23 @@ def test_a_histogram_gives_no_quantile_while_idle_and_a_true_one_after_a_reset(s
     assert [median(50, 50), median(50, 50), median(50, 60, "1.0"), median(4, 4)] == [None, None, [1.5], [0.5]]
 
 
+def test_quantiles_and_rates_go_on_from_one_run_to_the_next(project):
+    def page(fast, all):
+        buckets = {"1": fast, "2": all, "+Inf": all}
+        lines = [f'h_bucket{{le="{le}"}} {count}' for le, count in buckets.items()]
+        return "\n".join(["# TYPE h histogram", *lines, f"h_count {all}", ""])
+
+    with Server() as server:
+        project.configure(source={"type": "prometheus_scrape", "url": server.url, "quantiles": [0.5]})
+        for body in (page(500, 500), page(500, 620), page(800, 920), "up 1\n"):
+            server.answer = lambda request, body=body: Reply(body=body)
+            project.now += 60
+            project.poll()
+            project.stop()
+    found = {row["series"]: (row["readings"], row["value"]) for row in project.rows("status", "--series")}
+    assert found == {'h{quantile="0.5"}': (2, 0.5), "h_count": (2, 5), "up": (1, 1)}
+
+
 def test_a_bad_line_is_counted_and_the_other_samples_are_kept(scrape):
     for _ in range(2):
         polled = scrape('a 1\nb{x="1} 2\nc one\nd{x="1",x="2"} 1\ne{ x = "1", y="",} 2\nf NaN\ng +Inf\nh 3\na \n')
@@ -100,7 +117,7 @@ def test_any_name_and_labels_survive(name, labels):
     line = "{" + ",".join([quoted(name), *(f"{quoted(k)}={quoted(v)}" for k, v in labels.items())]) + "} 7\n"
     reader = Exposition(MetricOptions())
     for _ in range(2):
-        (batch,) = reader.read(line, 0.0, 1000)
+        (batch,) = reader.read(line, None, 0.0, 1000)
         assert (parse_series(batch.series[0]), list(batch.values)) == ((name, labels), [7])
 
 
