@@ -8,7 +8,7 @@ from datetime import tzinfo
 import numpy as np
 
 from .. import Batch, Item, Notice, PermanentError, series_key
-from .local_clock import LocalClock
+from .local_clock import LocalClock, runs_backward
 from .selection import Counters, Selection
 from .times import TimeOptions, TimeReader, UnclearTimesError, format_of
 
@@ -50,8 +50,7 @@ class Gathering:
         index, known = np.array(numbers), self._read({stamp for stamp in stamps if stamp is not None}, zone)
         known[None] = now, False
         seconds, local = np.array([known[stamp] for stamp in stamps], float).T
-        own = np.diff(seconds[index == index[0]])
-        times = (clock or LocalClock(zone)).place(seconds, local > 0, index, (own < 0).sum() > max((own > 0).sum(), 1))
+        times = (clock or LocalClock(zone)).place(seconds, local > 0, index, runs_backward(seconds, index))
         order = np.argsort(times, kind="stable")
         if bad := int(np.isnan(times).sum()):
             cause = f"{stamps[order[-bad]]!r:.60} is not a time in {zone}; set `time_format`, or check `timezone`"

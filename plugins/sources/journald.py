@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 from pydantic_core import from_json
@@ -19,20 +19,18 @@ from ..options import Listed, Names
 from .logs.levels import SYSLOG, stated_levels
 from .logs.own import IDENTIFIER, own_lines
 from .logs.parser import without_colour
-from .logs.stamps import numbers
+from .logs.quantities import numbers
 
 PAGE = 5000
-_PRIORITIES = ("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug")
-_ALIASES = {"critical": "crit", "error": "err", "warn": "warning", **dict(zip("01234567", _PRIORITIES, strict=True))}
+PriorityName = Literal["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"]
+_ALIASES = {"critical": "crit", "error": "err", "warn": "warning"}
+_ALIASES |= zip("01234567", get_args(PriorityName), strict=True)
 _LABELS = {"unit": "_SYSTEMD_UNIT", "identifier": "SYSLOG_IDENTIFIER", "host": "_HOSTNAME"}
 _LEVELS = {str(priority): level for priority, level in enumerate(SYSLOG)}
 _NO_ACCESS = re.compile("not seeing messages from|insufficient permissions|No journal files were found")
 
 Entry = dict[str, Any]
-Priority = Annotated[
-    Literal["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"],
-    BeforeValidator(lambda value: _ALIASES.get(str(value).lower(), str(value).lower())),
-]
+Priority = Annotated[PriorityName, BeforeValidator(lambda value: _ALIASES.get(str(value).lower(), str(value).lower()))]
 
 
 class Journald(Source):

@@ -10,6 +10,12 @@ from .times import DAY, Flags, Floats
 _1970 = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+def runs_backward(seconds: Floats, series: NDArray[np.intp]) -> bool:
+    """Whether the newest rows come first, as the first series shows. One step back may be the end of summer time."""
+    steps = np.diff(seconds[series == series[0]])
+    return bool((steps < 0).sum() > max((steps > 0).sum(), 1))
+
+
 class LocalClock:
     """Places the times of one table, a block at a time, in the order of its rows."""
 

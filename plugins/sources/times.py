@@ -131,6 +131,14 @@ def usual_format(cells: Sequence[str]) -> str:
     return formats.most_common(1)[0][0] if formats else "text"
 
 
+def midnights(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any], years: tuple[int, int]) -> Floats:
+    """The start of each day in UTC; NaN if there is no such day within `years`."""
+    months, index = np.unique((year - 1970) * 12 + month - 1, return_inverse=True)
+    first, following = ((months + later).astype("M8[M]").astype("M8[D]").astype(np.int64)[index] for later in (0, 1))
+    real = (year >= years[0]) & (year < years[1]) & (month >= 1) & (month <= 12) & (day >= 1)
+    return np.where(real & (first + day <= following), (first + day - 1.0) * DAY, np.nan)
+
+
 class TimeReader:
     """Reads one column, a block at a time.
 
@@ -208,11 +216,7 @@ class TimeReader:
         year, month, day = fields
         if either.any() and self._is_day_first(month[either], day[either], cells, either):
             month, day = np.where(either, day, month), np.where(either, month, day)
-        months = (year - 1970) * 12 + month - 1
-        first, following = (np.array([months, months + 1]).astype("M8[M]").astype("M8[D]")).astype(np.int64)
-        real = (year >= _YEARS[0]) & (year < _YEARS[1]) & (month >= 1) & (month <= 12)
-        real &= (day >= 1) & (day <= following - first)
-        return np.where(real, (first + day - 1) * DAY + clock, np.nan), local
+        return midnights(year, month, day, _YEARS) + clock, local
 
     def _date(self, spelling: _Spelling, found: dict[str, Any], example: str) -> list[Any]:
         year, month, day = found["year"], found["month"], found["day"]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ... import series_key
 from ...page import LONGEST_KEY
-from ..local_clock import LocalClock
+from ..local_clock import LocalClock, runs_backward
 from ..numbers import NumberReader
 from ..times import TimeReader
 from .header import Table, tidy
@@ -85,7 +85,9 @@ class RowReader:
         records = np.empty(0, RECORD)
         if len(cells):
             groups = self._group(cells)
-            seconds = self.clock.place(seconds, local, groups, self._direction(seconds, groups))
+            if self._newest_first is None:
+                self._newest_first = runs_backward(seconds, groups)
+            seconds = self.clock.place(seconds, local, groups, self._newest_first)
             values = self.numbers.read(cells[:, roles.values])
             unread = np.isinf(values)
             for row in np.flatnonzero(unread.any(axis=1)):
@@ -109,12 +111,6 @@ class RowReader:
         shown = sorted(faults)[: SHOWN_ROWS - len(self.faults)]
         self.faults += [(lines_before + int(line) + 1, faults[line]) for line in shown]
         return records
-
-    def _direction(self, seconds: NDArray[np.float64], groups: NDArray[np.intp]) -> bool:
-        if self._newest_first is None:
-            steps = np.sign(np.diff(seconds[groups == groups[0]]))
-            self._newest_first = bool(steps.sum() < 0 and (steps < 0).sum() > 1)
-        return self._newest_first
 
     def _group(self, cells: NDArray[np.object_]) -> NDArray[np.intp]:
         """Numbers the rows by their labels. Each group has one series for each value column."""

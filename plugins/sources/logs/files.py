@@ -16,8 +16,8 @@ from typing import Any, BinaryIO
 
 import zstandard
 
-from .formats import Json
-from .parser import last_entry
+from .structured import Json
+from .traces import last_entry
 
 LONGEST_LINE = 1 << 20
 CHUNK = 1 << 19

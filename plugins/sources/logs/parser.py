@@ -1,7 +1,6 @@
-"""Text to `LogLines`: which format each line has, and which lines belong to the entry before them."""
+"""Text to `LogLines`, whatever format each line has."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -11,23 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import LogLines
-from .formats import ACCESS, FORMATS, PLAIN, Columns, Format, Keys, Structured, Text, either
+from .columns import Columns, Format, Keys, Text, either
+from .formats import ACCESS, FORMATS, PLAIN
 from .levels import levels, stated_levels
 from .own import own_lines
-from .stamps import Clock, numbers
+from .quantities import numbers
+from .stamps import Clock
+from .structured import Structured
+from .traces import fold
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[a-zA-Z]")
 _LINE_END = re.compile(r"\r\r?(?:\n|\Z)")
-_CONTINUES = re.compile(
-    r"\s|$|Caused by: |During handling of the above|The above exception was|Stack trace:|#\d+ |goroutine \d+ \["
-    r"|created by \S+|[\w./*()-]{1,200}\((?:0x.*|\{0x.*|\.\.\.)?\)$|[\]})]+[,;]?$"
-)
-_RAISED = re.compile(r"(?:[\w$]++\.)*[\w$]*(?:Error|Exception|Exit|Interrupt|Timeout|Throwable)(?::|$)")
-_CRASH = re.compile(r"Traceback \(most recent call last\):|Exception in thread ")
-_TRACE_LINE = re.compile("|".join(pattern.pattern for pattern in (_CONTINUES, _CRASH, _RAISED)))
-_CHAINED = ("During handling of the above", "The above exception was")
-_LOUD = ("warning", "error", "critical")
-LONGEST_ENTRY_LINES = 1000
 
 
 @dataclass(slots=True)
@@ -87,7 +80,7 @@ class Parser:
         messages, found = table.pop("message", []), levels(table.pop("level", [None] * size))
         if not all(messages):
             messages = [message or "" for message in messages]
-        starts = _fold(lines, loose, messages, found)
+        starts = fold(lines, loose, messages, found)
         if not self._strict:
             loose = [place for place in loose if lines[place].startswith('{"')] if self._formats else []
         misfits = int(starts[loose].sum())
@@ -130,18 +123,6 @@ class Parser:
         return [(formats[kind], np.flatnonzero(kinds == kind)) for kind in (-counts).argsort() if counts[kind]]
 
 
-def last_entry(data: bytes) -> int:
-    """Where the last entry of `data` begins, since what follows may continue it; the end if that is too far back."""
-    start = len(data)
-    for _ in range(LONGEST_ENTRY_LINES):
-        end, start = start, data.rfind(b"\n", 0, start - 1) + 1
-        if not start:
-            break
-        if not _TRACE_LINE.match(data[start:end].decode(errors="replace").rstrip("\r\n")):
-            return start
-    return len(data)
-
-
 def _with_stated(given: Sequence[str | None] | None, messages: Sequence[str | None]) -> Sequence[str | None]:
     if given and all(given):
         return given
@@ -161,33 +142,3 @@ def _lines(text: str) -> list[str]:
         if unwanted in text:
             text = text.replace(unwanted, "")
     return text.removesuffix("\n").split("\n") if text else []
-
-
-def _fold(lines: list[str], loose: list[int], messages: list[str], found: list[str | None]) -> NDArray[np.bool_]:
-    """Append stack traces to their entries' messages, and return which lines start an entry."""
-    starts, traces = np.ones(len(lines), bool), defaultdict(list)
-    owner, previous, last_text, undated = -1, -2, "", set(loose)
-    for place in compress(loose, map(_TRACE_LINE.match, map(lines.__getitem__, loose))):
-        line = lines[place]
-        if place != previous + 1:
-            owner, last_text = place - 1, ""
-        previous = place
-        if _CONTINUES.match(line):
-            joins = True
-        elif _CRASH.match(line):
-            # After an ordinary line it is not that line's trace, but a crash.
-            joins = last_text.startswith(_CHAINED) or (owner >= 0 and not last_text and found[owner] in _LOUD)
-            found[place] = "error"
-        else:
-            after_header = owner >= 0 and not last_text and owner not in undated
-            joins = after_header or last_text[:1].isspace()
-        if joins:
-            starts[place] = False
-            if line.strip():
-                traces[owner].append(last_text := line)
-        else:
-            owner, last_text = place, ""
-    traces.pop(-1, None)
-    for owner, trace in traces.items():
-        messages[owner] = "\n".join([messages[owner], *trace])
-    return starts

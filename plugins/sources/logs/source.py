@@ -13,6 +13,7 @@ from pydantic import ByteSize, Field, field_validator
 
 from ... import Checkpoint, Item, LogLines, Notice, PermanentError, Source
 from ...options import Listed, Names
+from .columns import Keys
 from .files import (
     CHUNK,
     HEAD,
@@ -27,7 +28,6 @@ from .files import (
     live_name,
     pieces,
 )
-from .formats import Keys
 from .parser import Entries, Parser
 from .positions import Position, Survey, explained, plan_history
 from .stamps import Clock

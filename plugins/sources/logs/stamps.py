@@ -14,6 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..times import DAY, midnights
+from .quantities import numbers
+
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH = f"(?P<name>{'|'.join(MONTHS)})"
 _TIME = r"(?P<hour>00?):(?P<minute>00)(?::(?P<second>00)(?:[.,:](?P<fraction>0{1,9})0*)?)?"
@@ -32,7 +35,7 @@ _LOOKS = [
 _EPOCH = re.compile(r"0{9,19}(?:\.0+)?")
 _BLANK_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 LONGEST_STAMP = 60
-DAY = 86400
+_YEARS = (1970, 5000)
 # Zones change their offset only on the quarter hour.
 QUARTER_HOUR = 900
 # The year 5138. Above it a number is milliseconds, microseconds or nanoseconds.
@@ -89,9 +92,9 @@ class Clock:
         month = np.full(len(codes), MONTHS.index(found["name"].title()) + 1) if "name" in found else field("month")
         day, hour, minute, second = map(field, ("day", "hour", "minute", "second"))
         time = hour * 3600 + minute * 60 + second + field("fraction") / 10 ** len(found["fraction"] or "")
-        time[(hour > 23) | (minute > 59) | (second > 60) | (month < 1) | (month > 12) | (day < 1)] = np.nan
+        time[(hour > 23) | (minute > 59) | (second > 60)] = np.nan
         if found.get("year"):
-            time += _midnights(field("year"), month, day)
+            time += midnights(field("year"), month, day, _YEARS)
         else:
             time += self._latest_midnights(month, day)
         if found.get("zone"):
@@ -100,11 +103,11 @@ class Clock:
 
     def _latest_midnights(self, month: NDArray[Any], day: NDArray[Any]) -> NDArray[np.float64]:
         """Without a year, a date is the last such day up to tomorrow."""
-        year, midnights = datetime.fromtimestamp(self.now + DAY, UTC).year, np.full(len(day), np.nan)
+        year, latest = datetime.fromtimestamp(self.now + DAY, UTC).year, np.full(len(day), np.nan)
         for earlier in (year - 1, year):
-            candidates = _midnights(np.full(len(day), earlier), month, day)
-            midnights = np.where(candidates <= self.now + DAY, candidates, midnights)
-        return midnights
+            candidates = midnights(np.full(len(day), earlier), month, day, _YEARS)
+            latest = np.where(candidates <= self.now + DAY, candidates, latest)
+        return latest
 
     def _from_local(self, time: NDArray[np.float64]) -> NDArray[np.float64]:
         if (fixed := self.timezone.utcoffset(None)) is not None:
@@ -130,37 +133,6 @@ class Clock:
             if seconds <= (LATEST_SECONDS if has_year else self.now + DAY):
                 return seconds
         return math.nan
-
-
-def numbers(values: Sequence[Any]) -> NDArray[np.float64]:
-    """NaN for what is not a number. A duration such as `12ms` is in seconds."""
-    try:
-        column = np.array(values, float)
-        if column.ndim == 1:
-            return column
-    except (TypeError, ValueError, OverflowError):
-        pass
-    return np.array([_number(value) for value in values], float)
-
-
-_UNITS = {"": 1.0, "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
-_TERM = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?) ?([nuµm]?s|m|h|)")
-
-
-def _number(value: object) -> float:
-    text = str(value).strip()
-    if not text or _TERM.sub("", text):
-        return math.nan
-    terms = _TERM.findall(text)
-    if len(terms) > 1 and not all(unit for _, unit in terms):
-        return math.nan
-    return sum(float(number) * _UNITS[unit] for number, unit in terms)
-
-
-def _midnights(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> NDArray[np.float64]:
-    months, index = np.unique((year - 1970) * 12 + month - 1, return_inverse=True)
-    first, following = ((months + later).astype("M8[M]").astype("M8[D]").astype(np.int64)[index] for later in (0, 1))
-    return np.where((first + day <= following) & (year >= 1970) & (year < 5000), (first + day - 1.0) * DAY, np.nan)
 
 
 def _from_epoch(times: NDArray[np.float64]) -> NDArray[np.float64]:
