@@ -21,7 +21,9 @@ from collections import Counter
 from pathlib import Path
 
 import click
+from drain3 import TemplateMiner
 from drain3.drain import Drain
+from drain3.template_miner_config import TemplateMinerConfig
 
 from woodward.agent.series.logs import LogOptions, LogSeries
 from woodward.agent.series.logs.miner import Miner
@@ -58,15 +60,21 @@ def grouping_accuracy(found, true):
 
 def by_woodward(messages):
     miner = Miner()
-    numbers = miner.mine(messages).tolist()
-    templates = {number: miner.template_of(number) for number in set(numbers)}
-    return list(map(templates.__getitem__, numbers))
+    rows = miner.mine(messages).tolist()
+    templates = {row: miner.template_of(row) for row in set(rows)}
+    return list(map(templates.__getitem__, rows))
 
 
 def by_drain3(messages):
     """Its tree alone, with its defaults: the quickest way to use it."""
     drain = Drain()
     return [drain.add_log_message(message)[0].cluster_id for message in messages]
+
+
+def by_template_miner(messages):
+    """drain3 as its users call it, with its defaults and without saving."""
+    miner = TemplateMiner(config=TemplateMinerConfig())
+    return [miner.add_log_message(message)["cluster_id"] for message in messages]
 
 
 def by_command(path, count):
@@ -90,7 +98,7 @@ def accuracy(folder):
 
 
 def workloads(folder):
-    """Lists of logs. Each log is mined from nothing."""
+    """Lists of logs."""
     rng, logs = random.Random(0), [messages for _, messages, _ in samples(folder)]
     words = [made_up.word(rng, 10) for _ in range(20_000)]
     yield "each sample once", logs
@@ -101,20 +109,21 @@ def workloads(folder):
 
 @main.command()
 @folder_argument
-@click.option("--runs", default=5)
+@click.option("--runs", default=7)
 def speed(folder, runs):
-    """Microseconds a message: medians of interleaved runs."""
-    print(f"{'':28}{'woodward':>10}{'drain3':>10}{'ratio':>8}")
+    """Processor microseconds a message, as medians of interleaved runs. Each log gets a new miner in each run."""
+    by_woodward(["loads the compiled code"])
+    print(f"{'':28}{'woodward':>10}{'Drain':>10}{'ratio':>8}{'TemplateMiner':>16}{'ratio':>8}")
     for name, logs in workloads(folder):
-        seconds = {by_woodward: [], by_drain3: []}
+        seconds = {by_woodward: [], by_drain3: [], by_template_miner: []}
         for _ in range(runs):
             for mine, times in seconds.items():
-                start = time.perf_counter()
+                start = time.process_time()
                 for messages in logs:
                     mine(messages)
-                times.append(time.perf_counter() - start)
-        ours, theirs = (statistics.median(times) / sum(map(len, logs)) * 1e6 for times in seconds.values())
-        print(f"{name:28}{ours:10.2f}{theirs:10.2f}{theirs / ours:8.1f}")
+                times.append(time.process_time() - start)
+        ours, tree, whole = (statistics.median(times) / sum(map(len, logs)) * 1e6 for times in seconds.values())
+        print(f"{name:28}{ours:10.2f}{tree:10.2f}{tree / ours:8.1f}{whole:16.2f}{whole / ours:8.1f}")
 
 
 def to_series(path):

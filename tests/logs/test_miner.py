@@ -87,6 +87,16 @@ def test_a_word_becomes_a_value_once_enough_messages_differ_in_it():
     assert texts("closed for user ann", "closed for user bob") == ["closed for user <*>"]
 
 
+def test_a_name_before_a_colon_and_many_words_at_once_become_values_too():
+    rng = random.Random(0)
+    queues = [f"queue {made_up.word(rng)}: drained in time" for _ in range(30)]
+    assert texts(*queues[:29]) == queues[:29]
+    assert texts(*queues) == ["queue <*> drained in time"]
+    sentence = "job {} ran {} on {} for {} by {} at {}"
+    jobs = [sentence.format(*(made_up.word(rng) for _ in range(6))) for _ in range(4)]
+    assert texts(*jobs) == [sentence.replace("{}", "<*>")]
+
+
 def test_outcomes_and_causes_stay_apart():
     events = [f"nightly backup job {what}" for what in ("started", "paused", "resumed", "finished")]
     assert texts(*events) == events

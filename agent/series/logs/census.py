@@ -13,7 +13,7 @@ from ....plugins.sources.logs import Logs
 from ....plugins.sources.logs.files import CHUNK, HEAD, NOT_TEXT, READ_ERRORS, File, is_text, pieces
 from ...errors import UserError
 from ...text import counted, iso
-from .digest import RANKS
+from .digest import RANKS, ranks_of
 from .miner import OTHER_TEXT, Miner
 
 
@@ -85,7 +85,7 @@ class Census:
     def _count(self, rows: NDArray[np.int64], levels: list[str | None], times: NDArray[np.float64]) -> None:
         counts = np.bincount(rows)
         ranks, first, last = np.zeros(len(counts), np.uint8), np.full(len(counts), np.nan), np.full(len(counts), np.nan)
-        np.maximum.at(ranks, rows, np.frombuffer(bytes(map(RANKS.__getitem__, levels)), np.uint8))
+        np.maximum.at(ranks, rows, ranks_of(levels))
         np.fmin.at(first, rows, times)
         np.fmax.at(last, rows, times)
         for row in np.flatnonzero(counts).tolist():

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -77,7 +77,7 @@ def parts(
         templates, index = list(places), np.array([places[owner] for owner in owners])[index]
         ranks = np.zeros(len(messages), np.int64)
         if lines.levels is not None:
-            ranks = np.frombuffer(bytes(map(RANKS.__getitem__, lines.levels)), np.uint8)[kept].astype(np.int64)
+            ranks = ranks_of(lines.levels)[kept].astype(np.int64)
         # Where a log gives no level, the words decide.
         worded = np.array([WARNING * miner.tells_of_trouble(template) for template in templates])
         felt = np.where(ranks, ranks, worded[index])
@@ -103,6 +103,10 @@ def parts(
         yield part
 
 
+def ranks_of(levels: Sequence[str | None]) -> NDArray[np.uint8]:
+    return np.frombuffer(bytes(map(RANKS.__getitem__, levels)), np.uint8)
+
+
 def quantiles(bins: Mapping[int, int], wanted: Sequence[float]) -> list[float]:
     """Nearest-rank quantiles, each within 1% of the exact one."""
     ordered = sorted(bins)
@@ -118,7 +122,7 @@ def _kept(messages: Sequence[str], options: LogOptions) -> NDArray[np.bool_] | N
     own = own_lines(messages)
     if not (own or options.include or options.exclude):
         return None
-    kept = found(options.include) if options.include else np.fromiter(repeat(True), bool, len(messages))
+    kept = found(options.include) if options.include else np.ones(len(messages), bool)
     kept[own] = False
     return kept & ~found(options.exclude)
 

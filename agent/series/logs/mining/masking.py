@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from .....plugins.sources.logs.traces import EXCEPTION
 from ....forests.compiled import Native, step
 from . import lexicon as lex
 from .lexicon import COLON, COMMA, EQUALS, NEWLINE, RAISED, SPACE, VALUE, classes, meaning, run_end
@@ -18,32 +19,32 @@ ROOM = 6 * (LONGEST_MESSAGE + LONGEST_EXCEPTION)
 SHORTEST_LIST = 4
 
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+")
-_EXCEPTION = re.compile(r"^(?:Caused by: )?(?:[\w$]++\.)*([\w$]*(?:Error|Exception|Exit|Interrupt|Timeout))\b", re.M)
+# In UTF-8, each character of those scripts begins with this byte or a higher one.
+_UNSPACED_LEAD = 0xE0
+_EXCEPTION = re.compile(rf"^(?:Caused by: )?{EXCEPTION}\b", re.MULTILINE)
 
 
 def joined(messages: Sequence[str]) -> tuple[NDArray[np.uint8], NDArray[np.intp]]:
     """Messages as lines that fit in `ROOM`, and where the line ends are. One more comes before the first line."""
     data, ends = _lines(messages)
-    if len(ends) > len(messages) + 1 or (len(data) > LONGEST_MESSAGE and np.diff(ends).max() > LONGEST_MESSAGE):
-        return _lines(list(map(_headline, messages)))
+    long = len(data) > LONGEST_MESSAGE and np.diff(ends).max() > LONGEST_MESSAGE
+    if long or len(ends) > len(messages) + 1 or data.max() >= _UNSPACED_LEAD:
+        lines = [m if len(m) <= LONGEST_MESSAGE and m.isascii() and "\n" not in m else _line(m) for m in messages]
+        return _lines(lines)
     return data, ends
 
 
 def _lines(messages: Sequence[str]) -> tuple[NDArray[np.uint8], NDArray[np.intp]]:
-    text = "\n".join(["", *messages, ""])
-    if not text.isascii():
-        text = _UNSPACED_SCRIPT.sub(r" \g<0> ", text)
-    data = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    data = np.frombuffer("\n".join(["", *messages, ""]).encode(errors="replace"), np.uint8)
     return data, (data == NEWLINE).nonzero()[0]
 
 
-def _headline(message: str) -> str:
-    """The first line, and the root cause if a stack trace follows it."""
-    if "\n" not in message:
-        return _shortened(message)
-    first, _, trace = message.strip().partition("\n")
+def _line(message: str) -> str:
+    """The first line, with the root cause if a stack trace follows it, and spaces around scripts that use none."""
+    first, _, trace = message.strip().partition("\n") if "\n" in message else (message, "", "")
     raised = _EXCEPTION.findall(trace)
-    return _shortened(first) + (f" {RAISED:c} {raised[-1][:LONGEST_EXCEPTION]}" if raised else "")
+    line = _shortened(first) + (f" {RAISED:c} {raised[-1][:LONGEST_EXCEPTION]}" if raised else "")
+    return line if line.isascii() else _UNSPACED_SCRIPT.sub(r" \g<0> ", line)
 
 
 def _shortened(line: str) -> str:

@@ -1,8 +1,11 @@
 """The table of patterns: finds the one that a message matches, or those that a new pattern should generalise.
 
 Rows are in the order of learning, and row 0 stands for no pattern. Only patterns of one shape are compared: as many
-tokens, and the same words of trouble in the same places. A row's sketch is a Bloom filter of its fixed tokens, so each
-bit that a message's sketch lacks is a place where they differ, and a scan passes most rows by in one step.
+tokens, and the same words of trouble in the same places.
+
+Beside its tokens' codes a row has prints: a byte of its shape, and one of each of its first tokens, 0 where it is open.
+Rows differ wherever their prints do. Prints are stored by blocks of rows, so that vector instructions can rule out a
+whole block, and codes are compared for few rows.
 """
 
 from typing import NamedTuple
@@ -10,47 +13,77 @@ from typing import NamedTuple
 import numpy as np
 
 from ....forests.compiled import Native, mix, scratch, step
-from .tokens import MANY, NEVER, OPEN, TROUBLE, TWO, WORD, evidence_needed
+from .tokens import LONGEST_PATTERN, MANY, NEVER, OPEN, TROUBLE, TWO, WORD, evidence_needed
 
-MOST_DIFFERENCES = 5
+# As many places as fit in one integer.
+MOST_DIFFERENCES, _PLACE_BITS, _PLACE_MASK = 9, 7, 127
 MOST_COMPARED = 40
 _NEAREST_ROOM = MOST_COMPARED + 1
-_PLACE_BITS, _PLACE_MASK = 8, 255
+BLOCK, _PRINTED = 64, 24
+_OTHER_SHAPE = MOST_DIFFERENCES + 1
 
 
 class Table(NamedTuple):
     shapes: Native
     """Odd if the pattern tells of trouble."""
-    sketches: Native
     codes: Native
+    prints: Native
+    """By block, place and row. The shape's has the last place."""
     heirs: Native
     """The row that generalises this one, or 0 for the last pattern of a template."""
+
+    @classmethod
+    def empty(cls, blocks: int) -> "Table":
+        shapes, heirs = np.zeros((2, blocks * BLOCK), np.int64)
+        codes = np.empty((blocks * BLOCK, LONGEST_PATTERN), np.int64)
+        return cls(shapes, codes, np.zeros((blocks, _PRINTED + 1, BLOCK), np.uint8), heirs)
 
 
 @step
 def describe(table: Table, row: int, codes: Native, count: int) -> None:
     """Fill a row. A message is compared from the first free one, and is learned by being left there."""
-    shape, sketch, trouble = np.uint64(count), 0, 0
+    shape, trouble, prints = mix(0, count), 0, table.prints[row // BLOCK, :, row % BLOCK]
     for place in range(count):
         code = table.codes[row, place] = codes[place]
-        if code != OPEN:
-            sketch |= 1 << ((code >> 32) + place & 63)
+        if place < _PRINTED:
+            prints[place] = 0 if code == OPEN else code >> 32 | 1
         if code & TROUBLE:
             shape, trouble = mix(mix(shape, place), code), 1
-    table.shapes[row], table.sketches[row], table.heirs[row] = np.int64(shape) << 1 | trouble, sketch, 0
+    table.shapes[row], table.heirs[row], prints[_PRINTED] = np.int64(shape) << 1 | trouble, 0, shape
 
 
 @step
 def oldest_match(table: Table, new: int, count: int) -> int:
-    shape, lacking = table.shapes[new], ~table.sketches[new]
-    for row in range(1, new):
-        if not (table.shapes[row] ^ shape | table.sketches[row] & lacking) and not _differences(table, row, new, count):
-            return row
+    bounds = scratch(np.uint8, BLOCK)
+    for first in range(0, new, BLOCK):
+        if _may_hold(table, first, new, count, 0, bounds):
+            for row in range(max(first, 1), min(first + BLOCK, new)):
+                if not bounds[row - first] and not _differences(table, row, new, count):
+                    return row
     return 0
 
 
 @step
+def _may_hold(table: Table, first: int, new: int, count: int, allowed: int, bounds: Native) -> bool:
+    """Put a lower bound on `_differences` for each row of the block from `first` in `bounds`. Is any `allowed`?"""
+    theirs, mine = table.prints[first // BLOCK], table.prints[new // BLOCK, :, new % BLOCK]
+    own = mine[_PRINTED]
+    for lane in range(BLOCK):
+        bounds[lane] = _OTHER_SHAPE * (theirs[_PRINTED, lane] != own)
+    for place in range(min(count, _PRINTED)):
+        own = mine[place]
+        for lane in range(BLOCK):
+            bounds[lane] += (theirs[place, lane] != own) & (theirs[place, lane] != 0)
+    near = False
+    for lane in range(table.prints.shape[2]):  # with `BLOCK`, the loop is unrolled before it can be vectorised
+        near |= bounds[lane] <= np.uint8(allowed)
+    return near
+
+
+@step
 def _differences(table: Table, row: int, new: int, count: int) -> int:
+    if table.shapes[row] != table.shapes[new]:
+        return _OTHER_SHAPE
     differences = 0
     for place in range(count):
         differences += (table.codes[row, place] != table.codes[new, place]) & (table.codes[row, place] != OPEN)
@@ -64,7 +97,7 @@ def generalise(table: Table, new: int, codes: Native, count: int) -> int:
     rows, doubts = scratch(np.int64, _NEAREST_ROOM), scratch(np.int64, MOST_COMPARED)
     for last in range(_nearest(table, new, count, rows)):
         needed, doubts[last] = _doubt(codes, table.codes[rows[last]], count)
-        if needed == NEVER or (needed > TWO and _spellings(table, rows, doubts, last) < needed):
+        if needed > last + 2 or (needed > TWO and _spellings(table, rows, doubts, last) < needed):
             continue
         alike = 0
         for other in range(last if needed == TWO else 0, last + 1):
@@ -80,28 +113,20 @@ def generalise(table: Table, new: int, codes: Native, count: int) -> int:
 @step
 def _nearest(table: Table, new: int, count: int, rows: Native) -> int:
     """List the templates that differ from `new` in at most half the places: the closest first, then the newest."""
-    shape, lacking, allowed = table.shapes[new], ~table.sketches[new], min(count // 2, MOST_DIFFERENCES)
+    allowed, bounds = min(count // 2, MOST_DIFFERENCES), scratch(np.uint8, BLOCK)
     distances, found = scratch(np.int64, _NEAREST_ROOM), 0
-    for row in range(new - 1, 0, -1):
-        if (table.shapes[row] != shape) | (table.heirs[row] != 0) | (_bits(table.sketches[row] & lacking) > allowed):
+    for first in range(new - new % BLOCK, -1, -BLOCK):
+        if not _may_hold(table, first, new, count, allowed, bounds):
             continue
-        distance = _differences(table, row, new, count)
-        if distance > allowed:
-            continue
-        at = found
-        while at and distances[at - 1] > distance:
-            rows[at], distances[at], at = rows[at - 1], distances[at - 1], at - 1
-        rows[at], distances[at], found = row, distance, min(found + 1, MOST_COMPARED)
+        for row in range(min(first + BLOCK, new) - 1, max(first - 1, 0), -1):
+            if bounds[row - first] > allowed or table.heirs[row]:
+                continue
+            distance, at = _differences(table, row, new, count), found
+            if distance <= allowed:
+                while at and distances[at - 1] > distance:
+                    rows[at], distances[at], at = rows[at - 1], distances[at - 1], at - 1
+                rows[at], distances[at], found = row, distance, min(found + 1, MOST_COMPARED)
     return found
-
-
-@step
-def _bits(number: int) -> int:
-    """The compiler makes one instruction of this."""
-    bits, count = np.uint64(number), 0
-    while bits:
-        bits, count = bits & bits - np.uint64(1), count + 1
-    return count
 
 
 @step
@@ -117,9 +142,9 @@ def _doubt(mine: Native, theirs: Native, count: int) -> tuple[int, int]:
             differing = differing << _PLACE_BITS | place + 1
             if need > TWO:
                 doubtful = doubtful << _PLACE_BITS | place + 1
-    if needed == NEVER or shared < worded:
+    if shared < worded:
         return NEVER, 0
-    return MANY if worded and shared < 2 else needed, doubtful or differing
+    return max(needed, MANY) if worded and shared < 2 else needed, doubtful or differing
 
 
 @step

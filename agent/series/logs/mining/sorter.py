@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from ....forests.compiled import Function, Native, kernel, mix, scratch, step
 from .lexicon import NEWLINE
 from .masking import ROOM, condense, joined, mask
-from .patterns import Table, describe, generalise, oldest_match
+from .patterns import BLOCK, Table, describe, generalise, oldest_match
 from .privacy import hide_private
 from .tokens import LONGEST_PATTERN, Tokens, cut, spell
 
 PATTERNS_PER_TEMPLATE = 4
 # Masked messages whose rows are remembered, by hash. A newcomer takes the place of whatever shares its slot.
 CACHED = 1 << 13
-_FIRST_ROWS = 128
 _NEWS_BYTES = 8 * ROOM
 _TEXT_WORDS = ROOM // 8
 # `kernel` notices edits to the forests' steps, but not to those in this folder.
@@ -29,7 +28,7 @@ class Sorter:
 
     def __init__(self) -> None:
         self._rows = 1
-        self._table = _empty(_FIRST_ROWS)
+        self._table = Table.empty(blocks=2)
         self._cache = np.zeros((CACHED, 2), np.int64)
 
     def sort(
@@ -66,14 +65,9 @@ class Sorter:
 
     def _reserve(self, rows: int) -> None:
         if self._rows + rows > len(self._table.shapes):
-            old, self._table = self._table, _empty(2 * self._rows + rows)
+            old, self._table = self._table, Table.empty((2 * self._rows + rows) // BLOCK + 1)
             for before, after in zip(old, self._table, strict=True):
-                after[: self._rows] = before[: self._rows]
-
-
-def _empty(rows: int) -> Table:
-    shapes, sketches, heirs = np.zeros((3, rows), np.int64)
-    return Table(shapes, sketches, np.empty((rows, LONGEST_PATTERN), np.int64), heirs)
+                after[: len(before)] = before
 
 
 @step

@@ -15,7 +15,7 @@ WORD, LABEL, QUOTED, VERB, BEFORE_NAME, TROUBLE = (1 << bit for bit in range(6))
 _TRAIT_BITS, OPEN = 6, 0
 
 # How many messages must differ only in a word before that word is taken for a value.
-NEVER, MANY, SEVERAL, TWO = 1 << 30, 12, 4, 2
+NEVER, CROWD, MANY, SEVERAL, TWO = 1 << 30, 30, 12, 4, 2
 
 _ED, _ING = (int.from_bytes(ending) for ending in (b"ed", b"ing"))
 
@@ -90,7 +90,7 @@ def evidence_needed(codes: Native, place: int, other: int) -> int:
     """How many messages must differ at `place`, as `codes` and one with `other` there do, to make it a value."""
     either, both = codes[place] | other, codes[place] & other
     if either & LABEL:
-        return NEVER
+        return CROWD
     if not either & WORD or both & QUOTED or (place and (not both & WORD or codes[place - 1] & BEFORE_NAME)):
         return TWO
     return MANY if not place or both & VERB else SEVERAL
