@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from ...store import Row
 from ..matching import matches
 from ..series.windows import window_ends
 from .state import State
@@ -25,8 +26,7 @@ def permissions(
     for window in state.watch.maintenance:
         ends = window_ends(window.schedule, window.duration, ZoneInfo(state.watch.timezone), times)
         learn[_matching(state, window.match, keys, index, ~np.isnan(ends))] = False
-    first, last = times.min(), times.max()
-    for period in (period for period in state.facts.ranges if period["start"] <= last and period["end"] >= first):
+    for period in _periods(state, keys, times.min(), times.max()):
         rows = _matching(state, period["match"], keys, index, (times >= period["start"]) & (times <= period["end"]))
         learn[rows] = trusted[rows] = period["trusted"]
     return learn, trusted
@@ -46,6 +46,15 @@ def quiet_until(state: State, key: str, time: float, interval: float) -> float |
 def covers(state: State, match: Mapping[str, str], key: str) -> bool:
     """What is said of one column holds for its joint group."""
     return any(matches(match, name) for name in {key, *state.members(key)})
+
+
+def _periods(state: State, keys: Sequence[str | None], first: float, last: float) -> list[Row]:
+    """Those that may apply. Accepting a large group leaves one for each of its series, which are rebuilt one by one."""
+    periods = [period for period in state.facts.ranges if period["start"] <= last and period["end"] >= first]
+    if len(keys) == 1 and keys[0]:
+        own = {keys[0], *state.members(keys[0])}
+        return [period for period in periods if not period["trusted"] or period["match"]["key"] in own]
+    return periods
 
 
 def _matching(

@@ -95,7 +95,7 @@ def place(state: State, slot: int) -> Settings:
         group = list(state.groups).index(name)
         if np.count_nonzero(records["joint"] == group) < MOST_COLUMNS:
             own["joint"], settings = group, replace(settings, detect=False)
-        elif len(state.series) == MOST_COLUMNS + 1:
+        else:
             state.notice(f"The joint group {name} is full at {MOST_COLUMNS} series; further ones are judged alone.")
     own["spends"] = settings.detect
     return settings

@@ -91,7 +91,9 @@ def restarts_and_memory(site, store, source, series):
     site.write(source, every="0.01s")
     daemon, seconds = site.start(store)
     row("Restart after a clean stop", f"polling in {seconds:.1f} s")
-    wait_until(lambda: unsaved() >= CRASH_POLLS)
+    # New model versions are saves too, and might keep coming sooner than that.
+    at_most = status(store)["readings"] + 3 * CRASH_POLLS * series
+    wait_until(lambda: unsaved() >= CRASH_POLLS or status(store)["readings"] > at_most)
     peak = peak_memory(daemon)
     stop(daemon, signal.SIGKILL)
     behind, saved = unsaved(), newest()["id"]

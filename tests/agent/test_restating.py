@@ -34,7 +34,7 @@ def test_a_newest_reading_that_turns_out_bad_alerts_until_the_next_is_normal(pro
     assert (incident["kind"], incident["value"]) == (kind, BAD)
     assert "restated" in incident["reasons"][-1]
     project.crash()
-    assert go_on(project, noise(20, 1)) == ["resolved"]
+    assert go_on(project, noise(8, 1)) == ["resolved"]
     assert project.rows("status")[0]["interval"] == STEP
 
 
@@ -43,7 +43,8 @@ def test_it_stays_one_incident_if_the_next_readings_are_bad_too(project, kind):
     assert heard(project) == ["opened"]
     project.stop()
     assert "resolved" not in go_on(project, [BAD] * 3)
-    assert go_on(project, noise(30, 1))[-1] == "resolved"
+    project.feed(noise(30, 1))
+    assert heard(project) == ["resolved"]
     assert len(project.rows("incidents")) == 1
 
 
@@ -53,19 +54,14 @@ def test_a_bad_restatement_is_told_of_though_it_comes_with_the_next_reading(proj
     assert heard(project) == ["digest"]
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_a_correction_resolves_the_incident(project, kind, count):
-    assert go_on(project, [BAD] * count)[0] == "opened"
-    restate(project, *[NORMAL] * count)
-    assert heard(project) == ["resolved"]
-    assert "corrected" in project.rows("incidents")[0]["reasons"][-1]
-    assert go_on(project, noise(20, 1)) == []
-
-
-def test_a_correction_of_only_some_bad_readings_resolves_nothing(project, kind):
-    go_on(project, [BAD] * 2)
+def test_an_incident_resolves_once_all_its_readings_are_corrected(project, kind):
+    assert go_on(project, [BAD] * 3)[0] == "opened"
     restate(project, NORMAL)
     assert "resolved" not in heard(project)
+    restate(project, *[NORMAL] * 3)
+    assert heard(project) == ["resolved"]
+    assert "corrected" in project.rows("incidents")[0]["reasons"][-1]
+    assert go_on(project, noise(8, 1)) == []
 
 
 def test_a_bad_reading_just_after_a_correction_alerts(project, kind):

@@ -283,6 +283,14 @@ def test_log_lines_become_series_and_survive_a_crash(project):
     assert status(project)["readings"] == 1505 * 20 + 1
 
 
+def test_a_full_joint_group_is_reported_whatever_else_the_monitor_has(project, monkeypatch):
+    monkeypatch.setattr("woodward.agent.shard.roster.MOST_COLUMNS", 2)
+    project.configure(joint=["pump*"])
+    project.feed({name: [1] for name in ("fan", "pump1", "pump2", "pump3", "pump4")})
+    project.poll()
+    assert ["is full at 2 series" in row["text"] for row in project.rows("notices")] == [True]
+
+
 def test_vectors_wait_for_the_slowest_column():
     vectors = Vectors(2)
     vectors.add(np.array([0, 0, 0, 1]), np.array([1.0, 2, 3, 1]), np.array([10.0, 20, 30, 1]))
