@@ -53,6 +53,7 @@ LINES = {
     f'{{"level": 50, "time": {(NOON + 1) * 1000:.0f}, "msg": "pino"}}': ("pino", 1, "error"),
     f'{{"ts": "{NOON + 1.5}", "Level": "Warning", "Message": "caf\\u00e9"}}': ("café", 1.5, "warning"),
     '{"@timestamp": "2026-03-02T12:00:01Z", "log": {"level": "error"}, "message": "ecs"}': ("ecs", 1, "error"),
+    r'{"level": "\u001b[31merror\u001b[39m", "msg": "in colour"}': ("in colour", UNDATED, "error"),
     '{"b": 1, "a": "secret", "level": [], "time": {}}': ("a= b= level= time=", UNDATED, None),
     '{"msg": "cut sho': ('{"msg": "cut sho', UNDATED, None),
     "ERROR:root:gone": ("ERROR:root:gone", UNDATED, "error"),
@@ -115,6 +116,10 @@ def test_broken_json_is_counted_and_reported(read):
     polled = read('{"msg": "a"}\n{"msg": "b",}\nplain')
     assert len(polled.lines) == 3
     assert [(notice.skipped, "format json" in notice.text) for notice in polled.notices] == [(1, True)]
+
+
+def test_json_that_is_not_one_record_a_line_is_reported(read):
+    assert read('[\n  {\n    "msg": "a"\n  }\n]').notices[0].skipped == 1
 
 
 def test_a_pattern_reads_its_groups_and_reports_lines_that_do_not_fit(read):

@@ -19,7 +19,10 @@ from .stamps import Clock
 from .structured import Structured
 from .traces import fold
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[a-zA-Z]")
+# Also as JSON spells it.
+_COLOUR = re.compile(r"(?:\x1b|\\\\?u001[bB])\[[0-9;]*[a-zA-Z]")
+# A line that no format has taken, and that starts so, is broken JSON or JSON that is not one record a line.
+_STRAY_JSON = re.compile(r'\[?\{"|[\[{]$')
 _LINE_END = re.compile(r"\r\r?(?:\n|\Z)")
 
 
@@ -82,7 +85,7 @@ class Parser:
             messages = [message or "" for message in messages]
         starts = fold(lines, loose, messages, found)
         if not self._strict:
-            loose = [place for place in loose if lines[place].startswith('{"')] if self._formats else []
+            loose = [place for place in loose if _STRAY_JSON.match(lines[place])] if self._formats else []
         misfits = int(starts[loose].sum())
         if starts.all():
             return Entries(np.arange(size), messages, times, found, table, misfits)
@@ -131,7 +134,7 @@ def _with_stated(given: Sequence[str | None] | None, messages: Sequence[str | No
 
 
 def without_colour(text: str) -> str:
-    return _COLOUR.sub("", text) if "\x1b" in text else text
+    return _COLOUR.sub("", text) if "\x1b" in text or "\\u001" in text else text
 
 
 def _lines(text: str) -> list[str]:
