@@ -16,6 +16,7 @@ from pydantic_core import from_json
 
 from .. import Checkpoint, Duration, Item, LogLines, PermanentError, RetryableError, Source
 from ..options import Listed, Names
+from ..units import DAY
 from .logs.levels import SYSLOG, stated_levels
 from .logs.own import IDENTIFIER, own_lines
 from .logs.parser import without_colour
@@ -53,7 +54,7 @@ class Journald(Source):
     """Journal fields that hold numbers whose quantiles are watched."""
     labels: Annotated[list[Literal["unit", "identifier", "host"]], Listed] = Field(default=[])
     """Each value of these gets series of its own."""
-    history: Duration = 14 * 86400.0
+    history: Duration = 14 * DAY
     """How far back the journal is learned at first start."""
     max_history_entries: int = Field(default=1_000_000, ge=0)
     """And at most this many entries, the newest."""

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from .times import DAY, Flags, Floats
+from ..units import DAY
+from .times import Flags, Floats
 
 _1970 = datetime(1970, 1, 1, tzinfo=UTC)
 

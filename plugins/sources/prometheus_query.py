@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from .. import Batch, Checkpoint, Duration, Item, Notice, PermanentError, RetryableError, Source, series_key
 from ..http import Http
+from ..units import DAY
 from .selection import Counters
 
 # Prometheus refuses a range of over 11,000 steps.
@@ -17,7 +18,7 @@ MOST_STEPS = 10_000
 # As JSON, a sample takes some 200 bytes until it is in an array.
 SAMPLES_A_REQUEST = 100_000
 # Two weeks show the weekly rhythm twice, and fit in Prometheus's default retention. Fine steps need not go that far.
-BACKFILL_SECONDS, BACKFILL_STEPS = 14 * 86400, (500, 20_160)
+BACKFILL_SECONDS, BACKFILL_STEPS = 14 * DAY, (500, 20_160)
 # Exporters are seldom scraped more often, and a finer step only repeats their values.
 FINEST_DEFAULT_STEP = 15.0
 _ENDPOINT = "/api/v1/query_range"

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator
 
 from .. import Options
+from ..units import DAY
 from .shapes import by_shape, shape_of
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-DAY = 86400
 EPOCH_UNITS = {"unix_s": 1.0, "unix_ms": 1e3, "unix_us": 1e6, "unix_ns": 1e9}
 _NUMERIC_FORMATS = (*EPOCH_UNITS, "unix", "excel")
 # Outside these years a date is a placeholder, such as 0001-01-01 or 9999-12-31, or a slip.

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
+from ....plugins.units import DAY
 from .digest import STRAY_LINES, UNDATED_BUCKET, WARNING, Part
 
 # Two weeks of minutes. It bounds the work of one tick; older history is left out.
 MOST_BUCKETS = 20_160
 # A hole in history is a quiet spell if it is short, or like another one. A long weekend is the longest.
-SHORT_HOLE, LONGEST_HOLE_SECONDS = 60, 4 * 86400.0
+SHORT_HOLE, LONGEST_HOLE_SECONDS = 60, 4 * DAY
 # After this many buckets without a healthy source, lines without times have piled up.
 OUTAGE_BUCKETS = 2
 

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-DAY = 86400.0
+from ....plugins.units import DAY, HOUR
+
 # Exponential gaps exceed their mean by this many deviations once in three million.
 DEVIATIONS = 14.0
 # One missed run of a job is not yet silence; two are.
@@ -12,7 +13,7 @@ SHORTEST_SILENCE = 10
 FEWEST_STEADY_GAPS, FEWEST_GAPS, YOUNGEST = 12, 30, 45
 MEMORY = 500
 # A message that pauses this long may be keeping office hours.
-NIGHT = 4 * 3600.0
+NIGHT = 4 * HOUR
 # The longest gap is remembered for between one and two of these, so that it spans a weekend.
 EPOCH = 15 * DAY
 

@@ -7,13 +7,14 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from ....plugins import parse_series, series_key
+from ....plugins.units import DAY
 from .buckets import Bucket
 from .digest import RANKS, STRAY_LINES, WARNING, quantiles
 
 LINES, LEVEL_LINES, STATUS_SHARE, QUANTILE = "log_lines", "log_level_lines", "log_status_share", "log_quantile"
 MOST_STREAMS = 500
 OVERFLOW = series_key("log", {"overflow": "true"})
-IDLE_SECONDS = 8 * 86400.0
+IDLE_SECONDS = 8 * DAY
 """A series whose lines have not come for over a week is retired."""
 SMALLEST_SHARE = 0.01
 SMALLEST_QUANTILE_CHANGE = 0.1

@@ -7,13 +7,14 @@ from typing import Any
 from ....plugins import Severity, series_key
 from ....plugins.items import LEVELS
 from ....plugins.options import format_duration
+from ....plugins.units import DAY
 from ...text import one_line
 from .buckets import Bucket
 from .digest import WARNING
 from .miner import OTHER, OTHER_TEXT, Miner
 from .options import LogOptions
 from .output import Finding, LogOutput
-from .rhythm import DAY, SHORTEST_SILENCE, Rhythm
+from .rhythm import SHORTEST_SILENCE, Rhythm
 from .streams import IDLE_SECONDS
 
 TEMPLATE_LINES, RARE_LINES, OTHER_LINES = "log_template_lines", "log_rare_lines", "log_other_lines"

@@ -1,5 +1,5 @@
 """The compiled part of the miner: a message is masked, cut into tokens, and matched or learned.
 
-Text is an array of UTF-8 bytes. Masked text has single spaces, none at either end, and is followed by zeros. So a scan
-for bytes of some class stops by itself, and nothing checks a bound.
+`sorter` is the way in. Text is an array of UTF-8 bytes. A raw line ends in a line feed. Masked text has single spaces,
+none at either end, and a zero after it. So a scan for bytes of some class stops by itself, and nothing checks a bound.
 """

@@ -97,6 +97,7 @@ def generalise(table: Table, new: int, codes: Native, count: int) -> int:
     rows, doubts = scratch(np.int64, _NEAREST_ROOM), scratch(np.int64, MOST_COMPARED)
     for last in range(_nearest(table, new, count, rows)):
         needed, doubts[last] = _doubt(codes, table.codes[rows[last]], count)
+        # The message and the rows so far have `last + 2` spellings at most.
         if needed > last + 2 or (needed > TWO and _spellings(table, rows, doubts, last) < needed):
             continue
         alike = 0
