@@ -120,14 +120,14 @@ class Monitor:
         """Each page is committed once the next has come, so that the last goes with the poll's end."""
         with closing(self._runner.pages(self.cursor)) as pages:
             for count, page in enumerate(pages):
-                if page.cursor is None:
+                if self._is_live(page.cursor):
                     self._buffer.append(page)
                 if count:
                     self._commit(behind=True)
                     self.ledger.tidy()
                 self._take(page)
                 self._taken = len(self._buffer)
-                if stopping() and page.cursor is not None:
+                if stopping() and not self._is_live(page.cursor):
                     return False
         self.ledger.record({"op": "tick", "backtest": self._backtest})
         if self.error:
@@ -189,12 +189,15 @@ class Monitor:
         source.context.now = self.ledger.clock
         return SourceRunner(source)
 
+    def _is_live(self, cursor: object) -> bool:
+        return cursor is None or self._runner.plugin.live
+
     def _read_into_buffer(self) -> None:
         """A source with a cursor can wait: it will be read from there."""
-        if self.cursor is not None:
+        if not self._is_live(self.cursor):
             return
         with suppress(PluginError), closing(self._runner.pages(None)) as pages:
-            if (page := next(pages, None)) and page.cursor is None:
+            if (page := next(pages, None)) and self._is_live(page.cursor):
                 self._buffer.append(page)
         buffered = sum(len(page.values) for page in self._buffer)
         while buffered > MOST_BUFFERED and len(self._buffer) > self._taken + 1:

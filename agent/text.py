@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from ..plugins.text import one_line as one_line
 from ..plugins.units import DAY, HOUR, MINUTE
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

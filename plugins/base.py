@@ -107,6 +107,8 @@ class Source(Plugin):
     """Data is expected to keep coming, so a series that stops is an incident by default."""
     finite: ClassVar[bool] = False
     """A poll always ends by itself, however long the backlog, so `timeout` starts again at each checkpoint."""
+    live: ClassVar[bool] = False
+    """Reads the present although it keeps a cursor, so it is still polled, without one, while the store is away."""
 
     @abstractmethod
     def poll(self, cursor: Any) -> Iterable[Item]:

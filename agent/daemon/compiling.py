@@ -23,6 +23,7 @@ from ..config import checked_config
 from ..config.document import Document
 from ..monitor import Monitor
 from ..series.align import cache_folder
+from ..series.logs.miner import Miner
 
 _COMPILED = "forests", "detection", "series"
 _once = threading.Lock()
@@ -32,7 +33,7 @@ log = structlog.get_logger()
 def ensure_compiled() -> None:
     """If this fails, nothing is lost: whatever is not in the cache is compiled where it is first used."""
     with _once, suppress(OSError):
-        sources = sorted(path for part in _COMPILED for path in (Path(__file__).parents[1] / part).glob("*.py"))
+        sources = sorted(path for part in _COMPILED for path in (Path(__file__).parents[1] / part).rglob("*.py"))
         edition = zlib.crc32(repr([sys.version, numba.__version__, *(p.stat().st_mtime for p in sources)]).encode())
         if (folder := cache_folder()) and not (mark := folder / f"compiled-{edition:08x}").exists():
             log.info("compiling the forests; this happens once, and takes about half a minute")
@@ -48,6 +49,7 @@ class _Rehearsal(Source):
 
 
 def rehearse() -> None:
+    Miner().mine(["a message"])
     monitors = {"m": {"source": {"type": "host"}, "ignore_labels": ["pod"]}}
     config = checked_config(Document(Path(), {"monitors": monitors}))
     config.sources["m"] = replace(config.sources["m"], kind=_Rehearsal)

@@ -35,6 +35,7 @@ class Command(JsonOptions, MetricOptions, Source):
     """A program that prints more is killed."""
 
     local = True
+    live = True
 
     @field_validator("command", mode="before")
     @classmethod

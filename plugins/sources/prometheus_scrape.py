@@ -15,6 +15,8 @@ ACCEPT = "text/plain;version=0.0.4,application/openmetrics-text;version=1.0.0;q=
 class PrometheusScrape(MetricOptions, Http, Source):
     """Scrapes one endpoint, in Prometheus's text format or OpenMetrics."""
 
+    live = True
+
     @cached_property
     def _exposition(self) -> Exposition:
         return Exposition(self)

@@ -1,3 +1,5 @@
+import sqlite3
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -75,6 +77,26 @@ def test_quantiles_and_rates_go_on_from_one_run_to_the_next(project):
             project.stop()
     found = {row["series"]: (row["readings"], row["value"]) for row in project.rows("status", "--series")}
     assert found == {'h{quantile="0.5"}': (2, 0.5), "h_count": (2, 5), "up": (1, 1)}
+
+
+def test_histograms_are_scraped_while_the_store_is_locked(project, monkeypatch):
+    monkeypatch.setattr("woodward.store.database.LOCK_SECONDS", 0.01)
+    page = '# TYPE h histogram\nh_bucket{{le="1"}} {0}\nh_bucket{{le="+Inf"}} {0}\n'
+    with Server() as server:
+        server.answer = lambda request: Reply(body=page.format(project.now))
+        project.configure(source={"type": "prometheus_scrape", "url": server.url, "quantiles": [0.5]})
+        project.poll()
+        (monitor,) = project.monitors()
+        with sqlite3.connect(project.folder / "state" / "woodward.db", isolation_level=None) as other:
+            other.execute("BEGIN IMMEDIATE")
+            for _ in range(4):
+                project.now += 60
+                with pytest.raises(Exception, match="database is locked"):
+                    monitor.poll()
+        project.now += 60
+        project.poll()
+    project.stop()
+    assert [row["readings"] for row in project.rows("status", "--series")] == [5]
 
 
 def test_a_bad_line_is_counted_and_the_other_samples_are_kept(scrape):

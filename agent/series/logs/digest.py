@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ....plugins import LogLines, series_key
 from ....plugins.items import LEVELS
 from ....plugins.sources.logs.own import own_lines
-from ...text import one_line
+from ....plugins.text import one_line
 from .miner import Change, Miner
 from .options import LogOptions
 

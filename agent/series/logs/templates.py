@@ -7,8 +7,8 @@ from typing import Any
 from ....plugins import Severity, series_key
 from ....plugins.items import LEVELS
 from ....plugins.options import format_duration
+from ....plugins.text import one_line
 from ....plugins.units import DAY
-from ...text import one_line
 from .buckets import Bucket
 from .digest import WARNING
 from .miner import OTHER, OTHER_TEXT, Miner
