@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from .layout import DAY, HOLIDAYS, MONTH_ENDS, ORDINARY
+from ...plugins.units import DAY
+from .layout import HOLIDAYS, MONTH_ENDS, ORDINARY
 from .settings import Policy
 
 QUARTER = 900.0  # every zone changes its offset on a quarter hour

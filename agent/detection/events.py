@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Severity = Literal["info", "warning", "critical"]
+from ...plugins.alert import Severity
+
 Kind = Literal["anomaly", "limit", "absence", "creep"]
 
 

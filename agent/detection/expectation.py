@@ -24,7 +24,7 @@ def expect(series: Record, work: Record, heard: int, anomalous: bool) -> None:
         work.centre = 0.0
         return
     lowest = tables[LEVEL].values[0]
-    if work.low < lowest <= work.centre and series.model.slope >= 0:
+    if work.low < lowest <= work.high and series.model.slope >= 0:
         work.low = lowest  # a count is not expected to be negative
 
 

@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..text import counted
+from ...plugins.alert import SEVERITIES
+from ...plugins.units import DAY
+from ..text import counted, duration
 from . import notes
 from .calendar import Calendar
-from .events import Decision, Event, Kind, Opened, Resolved, Severity, Trained, Updated
-from .layout import DAY, HOLIDAYS, HOUR, MONTH_ENDS, RECENT, WEEKLY
+from .events import Decision, Event, Kind, Opened, Resolved, Trained, Updated
+from .layout import DAILY, HOLIDAYS, MONTH_ENDS, RECENT, WEEKLY
 
 KINDS: tuple[Kind, ...] = ("anomaly", "limit", "absence", "creep")
-SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 FINDINGS = (
     "its level is unusual",
     "it is unusual for the time of day",
@@ -25,7 +26,7 @@ FINDINGS = (
     "on average it is off its weekly pattern",
     "it jumps about more, or less, than usual",
 )
-_BASES = ("", " at this time of day", " at this time of week", " after the readings before it")
+_BASES = ("", " at this time of day", " at this time of week", " from its last readings")
 _SPECIAL_DAYS = {HOLIDAYS: "a holiday", MONTH_ENDS: "a month-end"}
 _RESOLUTIONS: dict[int, Any] = {
     notes.RECOVERED: "recovered",
@@ -36,7 +37,10 @@ _RESOLUTIONS: dict[int, Any] = {
 _VERDICTS: dict[int, tuple[Any, str]] = {
     notes.SAFE: ("safe", "learned {what}: up to {bound} cannot hide a repeat"),
     notes.MILD: ("safe", "learned {what}: none was beyond the tails of this series"),
-    notes.BURST: ("safe", "learned {what}: this series comes in bursts, and larger ones are still left out"),
+    notes.SECOND_LEVEL: (
+        "new_normal",
+        "learned {what} as a second level: the series has spent much of its life there, in {bound} visits",
+    ),
     notes.DENSE: ("unsafe", "left out {what}: a cluster of more than {bound} would hide a repeat"),
     notes.ADDS_UP: ("unsafe", "left out {what}: with earlier ones like them, more than {bound} would hide a repeat"),
     notes.FAILS_REPLAY: ("unsafe", "left out {what}: a model that had learned them missed a repeat in the replay"),
@@ -96,11 +100,11 @@ def _number(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
 
 
-def duration(seconds: float) -> str:
-    unit, name = next(
-        (pair for pair in ((DAY, "day"), (HOUR, "hour"), (60, "minute")) if seconds >= 2 * pair[0]), (1, "second")
-    )
-    return counted(round(seconds / unit), name)
+def _without_rounding(note: Note) -> Note:
+    """A range is worked out in float32, which must not put 17 above "0 to 16.9999998"."""
+    blur = 1e-5 * (note.high - note.low)
+    low, high = (note.value if abs(edge - note.value) < blur < math.inf else edge for edge in (note.low, note.high))
+    return note._replace(low=low, high=high)
 
 
 class Explainer:
@@ -109,7 +113,7 @@ class Explainer:
 
     def event(self, note: Note, subject: str = "") -> Event:
         """`subject` names the column that the value belongs to, in a group of them."""
-        kind, severity = KINDS[note.kind], SEVERITIES[note.severity]
+        kind, severity, note = KINDS[note.kind], SEVERITIES[note.severity], _without_rounding(note)
         if note.what in _CAUSES:
             return Trained(note.slot, note.time, _CAUSES[note.what])
         if note.what in _VERDICTS:
@@ -185,8 +189,11 @@ class Explainer:
             ]
         else:
             first, *others = self._evidence(note)
-            joint = ", but" if note.low <= note.value <= note.high else ":"
-            reasons = [f"{subject}{self._departure(note)}{joint} {first}, {self._since(note)}."]
+            if note.low <= note.value <= note.high:
+                finding = f", but {first}"
+            else:  # the range may already say which view it is
+                finding = "" if note.basis in (DAILY, WEEKLY) and first == FINDINGS[note.basis] else f": {first}"
+            reasons = [f"{subject}{self._departure(note)}{finding}, {self._since(note)}."]
             reasons += [f"Also, {finding}." for finding in others]
         ring = note.recent.tolist()
         recent = [ring[index % RECENT] for index in range(max(note.readings - RECENT, 0), note.readings)]

@@ -5,26 +5,24 @@ They have been learned by the shadow tables only. A verdict either makes the sha
 
 import math
 
+from ...plugins.units import DAY
 from . import notes, routines, seasons, tables, trend
 from .evidence import weigh
-from .layout import ALL_VIEWS, CLUSTERS, DAILY, DAY, LEVEL, OFFSET, RUN, WEEK, WEEKLY, Record, part
+from .layout import ALL_VIEWS, CLUSTERS, DAILY, LEVEL, OFFSET, RUN, WEEKLY, Record, part
 from .thresholds import calibrate
 
-# The paper's bound for a dense cluster is asymptotic. At these sample sizes one that is 2 to 3 times smaller masks.
+# The paper's bounds are asymptotic. At these sample sizes a cluster that is 2 to 3 times smaller masks.
 BOUND_SHARE = 0.5
 FIRM_READINGS = 48  # so many that hold an incident firmly are a cluster, however wide the fences
 FEW_VALUES = 16  # a table with fewer knows too little of its tail to call a short incident foreign
-GROSS = 2.05  # an incident that scored this must still be caught by a candidate that learned it
+GROSS = 2.0  # an incident that scored this must still be caught by a candidate that learned it
 GROSS_READINGS = 4  # as must one with so many foreign readings
 CLUMP = 4  # from this many foreign readings on, the candidate must also hold a long repeat open
 CLUMP_HOLD = 1.75  # and this firmly
 MASKED_HOLD = 1.5  # how firmly the level of an old cluster must hold an incident open
-# An incident is a bursty series' own tail if one this much larger was left out in the last week, and it is within
-# the bound; or within several bounds, if several were left out.
-LARGER = 1.26
-NOISE_SPREADS = 2.0  # and by more than noise
-BURSTS = 2
-BURST_BOUNDS = 5.0
+# A level is a second normal once the series has come to it so often, and has spent this share of its life there.
+VISITS = 3
+SECOND_SHARE = 0.3
 ECHO = 8  # an incident longer than this has bent the window's views
 KNOWN_LEVEL = 256  # readings at an accepted level after which the tables need no help with it
 ACCEPT_READINGS = 14
@@ -60,7 +58,7 @@ def dense_bound(model: Record) -> float:
 @part
 def scattered_bound(model: Record) -> float:
     """The same section: n^nu scattered points are harmless while 3 nu < tau."""
-    return float(math.floor(math.exp((model.tables[LEVEL].isolated + 1) / 3)))
+    return float(math.floor(BOUND_SHARE * math.exp((model.tables[LEVEL].isolated + 1) / 3)))
 
 
 @part
@@ -81,15 +79,17 @@ def masks_a_cluster(model: Record, candidate: Record) -> bool:
 
 
 @part
-def _is_burst(series: Record, work: Record, cluster: Record) -> bool:
-    bursts, larger, spread = 0, 0, series.model.tables[LEVEL].spread
+def _is_second_level(series: Record, work: Record, cluster: Record) -> bool:
+    """Count a cluster in with those of its level that were left out before."""
+    model = series.model
     for index in range(CLUSTERS):
-        other = series.model.clusters[index]
-        if other.readings and other.left_out and other.end > work.local - WEEK:
-            bursts += 1
-            ratio = (other.typical - other.normal) / (cluster.typical - cluster.normal)
-            larger += ratio > LARGER and abs(other.typical - cluster.typical) > NOISE_SPREADS * spread
-    return larger > 0 and series.incident.far <= dense_bound(series.model) * (BURST_BOUNDS if bursts >= BURSTS else 1)
+        earlier = model.clusters[index]
+        if earlier.left_out and earlier.visits > cluster.visits and routines.alike(cluster, earlier):
+            cluster.visits, cluster.stay = earlier.visits, earlier.stay
+    cluster.visits += 1
+    cluster.stay += series.incident.far * series.rhythm.interval
+    often = cluster.visits >= VISITS and cluster.stay > SECOND_SHARE * (work.time - model.birth)
+    return often and series.settings.accept_after != math.inf
 
 
 @part
@@ -101,8 +101,6 @@ def _danger(series: Record, work: Record, cluster: Record) -> tuple[int, float]:
         incident.far = max(incident.far, incident.firm)
     if incident.far == 0:
         return notes.MILD, 0.0
-    if _is_burst(series, work, cluster):
-        return notes.BURST, 0.0
     if incident.far > dense:
         return notes.DENSE, dense
     if table.size < FEW_VALUES:
@@ -152,7 +150,11 @@ def judge_quarantine(series: Record, work: Record) -> None:
     elif period > 0:
         verdict, bound = notes.ROUTINE, period
         _adopt_routine(series, cluster, period)
-    cluster.left_out = notes.DENSE <= verdict <= notes.FAILS_REPLAY
+    elif verdict in notes.LEFT_OUT and _is_second_level(series, work, cluster):
+        verdict, bound = notes.SECOND_LEVEL, cluster.visits + 0.0
+        cluster.low = cluster.high = cluster.typical  # what lies between the two levels is not excused
+        trust(series, cluster, work.local)
+    cluster.left_out = verdict in notes.LEFT_OUT
     if not cluster.left_out:
         tables.copy_all(series.shadow, model.tables)
     elif incident.held > ECHO:
@@ -162,7 +164,7 @@ def judge_quarantine(series: Record, work: Record) -> None:
     if incident.far:
         series.window.offset = 0
         series.window.residuals.fill(0)
-    if verdict == notes.MILD or verdict == notes.TRUSTED:
+    if verdict in (notes.MILD, notes.TRUSTED, notes.SECOND_LEVEL):
         seasons.mark(model, cluster.start, cluster.end, seasons.LEARNED)
     notes.note(series, work, verdict, notes.ANOMALY).bound = bound
 

@@ -2,41 +2,29 @@
 
 import math
 
+from ...plugins.units import HOUR
 from . import guard, notes, tables
-from .evidence import between_modes, weigh
+from .evidence import anchored_views, between_modes, weigh
 from .expectation import expect, size, wanted
-from .layout import (
-    ALL_VIEWS,
-    ANCHORED,
-    CHANGE,
-    DAILY,
-    HOUR,
-    JUDGE_ONLY,
-    LAGGING,
-    LEVEL,
-    TRUST,
-    VIEWS,
-    WINDOW,
-    Record,
-    part,
-)
+from .layout import ALL_VIEWS, ANCHORED, CHANGE, DAILY, JUDGE_ONLY, LAGGING, LEVEL, TRUST, VIEWS, WINDOW, Record, part
 from .thresholds import speaks
 from .window import against
 
 QUIET_SCALE = 2 * HOUR  # the quiet readings that end an incident are the square root of this over the interval
 MOST_QUIET = 12
+QUIET_PER_DOUBLING = 0.5  # of its length: in a long outage, some reading will look normal
 SLOPE_DOUBT = 0.1  # share by which a trend may have changed under an incident
 SETTLED = 16  # readings for which the shadow must have been calm before it can report a further anomaly
 FURTHER_SCORE = 2.0
 FURTHER_MARGIN = 0.4  # of the expected range and the incident's own, by which it must go beyond the incident
-FAR = 0.24  # of the usual range, beyond its edge: with the fence, what the guard counts. 3.8 deviations of a Gaussian
+FAR = 0.25  # of the usual range, beyond its edge: with the fence, what the guard counts. 3.9 deviations of a Gaussian
 FIRM = 2.0  # times the strength that holds an incident open
 WARN_AT = 0.75  # of `accept_after`
 LARGE = 1.8  # half-widths of the expected range; about 5 deviations of a Gaussian
 HUGE = 10.0
 LASTING_READINGS = 3
 LASTING_TIME = HOUR / 4
-WARINESS = 1.4  # added to the threshold when an incident ends: its aftershocks are not news
+WARINESS = 1.5  # added to the threshold when an incident ends: its aftershocks are not news
 MOST_WARY = 2.0
 
 
@@ -139,7 +127,7 @@ def _measure(series: Record, work: Record) -> None:
         for view in range(VIEWS):
             incident.peak_views[view] = work.views[view]
     incident.firm += work.hold >= FIRM
-    counted = ANCHORED | int(series.model.slope != 0) << CHANGE
+    counted = anchored_views(series) | int(series.model.slope != 0) << CHANGE
     for view in range(VIEWS):
         if counted >> view & 1 and work.strengths[view] > 0 and _is_far(series.model.tables[view], work, view):
             incident.far_view, incident.far_side = view, work.views[view] > series.model.tables[view].centre
@@ -174,7 +162,8 @@ def _severity(series: Record, work: Record) -> int:
 def conclude(series: Record, work: Record) -> None:
     """End the open incident if the series has recovered, or has been this way for long enough."""
     incident = series.incident
-    if incident.quiet >= quiet_readings(series.rhythm.interval):
+    more = int(QUIET_PER_DOUBLING * math.log2(max(incident.held, 1)))
+    if incident.quiet >= quiet_readings(series.rhythm.interval) + more:
         if incident.announced:
             notes.note(series, work, notes.RECOVERED, notes.ANOMALY)
             series.wariness = min(series.wariness + WARINESS, MOST_WARY)

@@ -18,8 +18,6 @@ TREES, SAMPLE_SIZE = 24, 128  # for each forest
 FIRST_FIT = 16  # rows, and twice the columns
 REFIT_SHARE = 8  # the sample grows by one part in so many between fits
 LONGEST_BETWEEN_FITS = 1024  # rows
-_LEARNED = (notes.SAFE, notes.MILD, notes.BURST, notes.ROUTINE, notes.TRUSTED)
-_LEFT_OUT = (notes.DENSE, notes.ADDS_UP, notes.FAILS_REPLAY)
 _NEW_NORMAL = (notes.TRAINED_NEW_NORMAL, notes.TRAINED_BY_OPERATOR)
 _MODEL = ("sample", "centre", "gains", "units", "grown_on")
 _RUNNING = ("quarantine", "window")
@@ -59,14 +57,14 @@ class JointBlock(Block):
     def settle(self, work: NDArray[Any]) -> None:
         """Do with the quarantined rows what the guard did with the tables, and fit again if it is time."""
         counts, written = self.group.counts[0], work["notes"]["what"][0, : work["noted"][0]].tolist()
-        if any(what in _LEARNED + _LEFT_OUT + _NEW_NORMAL for what in written):
+        if any(what in notes.LEARNED + notes.LEFT_OUT + _NEW_NORMAL for what in written):
             held = self.group.quarantine[: min(counts["quarantined"], QUARANTINE)]
             held, counts["quarantined"] = held[np.argsort(held[:, 0])], 0
             if any(what in _NEW_NORMAL for what in written) and len(held) >= FIRST_FIT:
                 # Relations cannot be fitted across a shift, and what the tables know was measured by the old ones.
                 counts["sampled"], counts["stride"], counts["offered"], counts["refit_at"] = 0, 1, len(held), 0
                 self.series["model"]["tables"], self.series["model"]["clusters"]["readings"] = 0, 0
-            if not any(what in _LEFT_OUT for what in written):
+            if not any(what in notes.LEFT_OUT for what in written):
                 self._add(held[:: counts["stride"]])
         if counts["sampled"] == SAMPLE:
             self._make_room()

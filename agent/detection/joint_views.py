@@ -18,7 +18,7 @@ from .incidents import quiet_readings
 from .layout import DAILY, JUDGE_ONLY, LEVEL, ORDINARY, PLATEAU, RUN, WEEKLY, Record, part, record
 from .tables import LEAST_DEPTH
 from .thresholds import chance
-from .window import against
+from .window import against, lasting
 
 ISOLATION, COLLUSION = DAILY, WEEKLY
 ONE_SIDED = 1 << ISOLATION | 1 << COLLUSION | 1 << PLATEAU | 1 << RUN
@@ -31,10 +31,12 @@ FINDINGS = {
 }
 
 MOST_SMOOTHED = 24  # rows in the mean: twice those that end an incident
+LATEST_ROWS = 5  # they show a recovery before the mean does
 SAMPLE, QUARANTINE = 1024, 512
 GAUSSIAN_MEAN = 9  # rows whose mean is taken for Gaussian,
 GAUSSIAN_MARGIN = 1.25  # with this much room for its not being so,
 FEWEST_ROWS, TABLES_KNOW = 200, 4096  # from one number of learned rows to the other
+GAUSSIAN_HOLD = 0.75  # share of that threshold which keeps an incident open
 FIT_DOUBT = 30.0  # rows at which the fit is half error
 LARGEST_FEATURE = 1e9  # a constant column that moves has no finite one
 ROW, MEAN = range(2)
@@ -88,19 +90,26 @@ def _take_row(series: Record, work: Record, group: Group, values: Record) -> Non
 
 
 @part
-def _project(group: Group, kind: int) -> tuple[float, float]:
-    """Work out the features of ROW or MEAN. Returns the largest one's size, and their root mean square."""
-    features, columns = group.features[kind], len(group.centre)
+def _feature(group: Group, kind: int, index: int, values: Record) -> float:
+    """One feature of a ROW or of a MEAN."""
+    total = 0.0
+    for column in range(len(group.centre)):
+        total += group.gains[kind, index, column] * (values[column] - group.centre[column])
+    return min(max(total, -LARGEST_FEATURE), LARGEST_FEATURE)
+
+
+@part
+def _sum_up(series: Record, group: Group) -> tuple[float, float]:
+    """The size of the mean's largest feature, and the root mean square of them all."""
+    rows, features = group.counts[0].rows, group.features[MEAN]
+    latest = min(LATEST_ROWS, smoothed_rows(series.rhythm.interval), rows) if series.incident.open else 0
     largest = squares = 0.0
     for index in range(len(features)):
-        total = 0.0
-        for column in range(columns):
-            total += group.gains[kind, index, column] * (
-                group.current[1 + kind * columns + column] - group.centre[column]
-            )
-        features[index] = min(max(total, -LARGEST_FEATURE), LARGEST_FEATURE)
-        squares += features[index] ** 2
-        largest = max(largest, abs(features[index]))
+        now = 0.0
+        for back in range(1, latest + 1):
+            now += _feature(group, MEAN, index, group.window[(rows - back) % MOST_SMOOTHED]) / latest
+        size = abs(lasting(features[index], now, 0.0) if latest else features[index])
+        largest, squares = max(largest, size), squares + size**2
     return largest, math.sqrt(squares / len(features))
 
 
@@ -127,8 +136,10 @@ def _blame(group: Group, bank: Record) -> float:
 @part
 def _look(series: Record, work: Record, group: Group, bank: Record, grove: Record) -> None:
     columns, features = len(group.blame), group.features[ROW]
-    _project(group, ROW)
-    work.views[PLATEAU], work.views[RUN] = _project(group, MEAN)
+    for kind in (ROW, MEAN):
+        for index in range(2 * columns):
+            group.features[kind, index] = _feature(group, kind, index, group.current[1 + kind * columns :])
+    work.views[PLATEAU], work.views[RUN] = _sum_up(series, group)
     work.views[ISOLATION] = 1 / (height_if_added(grove, features[:columns]) - 1 + LEAST_DEPTH)
     work.views[COLLUSION] = _blame(group, bank)
     # Own units are those of the blamed feature, so that values and ranges read in its column's terms.
@@ -141,6 +152,8 @@ def _look(series: Record, work: Record, group: Group, bank: Record, grove: Recor
         # A young table holds few independent means, too few for a tail. The central limit theorem stands in for it.
         deviations = GAUSSIAN_MARGIN * math.sqrt(2 * math.log(columns / chance(series, work)))
         work.given = work.views[PLATEAU] / (deviations * (1 + FIT_DOUBT / series.model.learned))
+        if series.incident.open:
+            work.given /= GAUSSIAN_HOLD
 
 
 @part

@@ -2,13 +2,13 @@
 
 import math
 
+from ...plugins.units import DAY
 from . import incidents, notes, retraining, routines, seasons, tables, trend, watches
 from .evidence import weigh
 from .expectation import expect
 from .layout import (
     ALL_VIEWS,
     DAILY,
-    DAY,
     DELAY,
     JUDGE_ONLY,
     LEVEL,
@@ -41,7 +41,7 @@ def take(series: Record, work: Record, row: Record) -> float:
     work.crowd, work.day_kind, work.use = row.crowd, row.day_kind, row.use
     work.score = work.low = work.high = work.centre = math.nan
     work.forget[0], work.forget[1], work.learned, work.hold = math.inf, -math.inf, False, 0.0
-    work.stuck, work.given, work.novelty, work.blur = False, 0.0, 1.0, 0.0
+    work.stuck, work.given, work.blur = False, 0.0, 0.0
     for view in range(VIEWS):
         work.views[view] = work.bases[view, 0] = work.bases[view, 1] = math.nan
     return keep_time(series, work)
@@ -126,6 +126,8 @@ def _learn(series: Record, work: Record, anomalous: bool, routine: float) -> Non
     ordinary = not anomalous and work.hold < ORDINARY_HOLD
     if series.joint:
         _delay(series.window, work)
+    else:
+        seasons.keep_score(model, work)
     for view in range(VIEWS):
         # Until the rings expect a routine, it would teach the seasonal views to overlook it at any time.
         seasonal = view == WEEKLY or (view == DAILY and routine == DAY)

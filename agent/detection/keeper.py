@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...plugins.units import DAY
 from . import commands, guard, notes, rhythm, saving, trend
 from .blocks import BLOCK, Block
 from .calendar import Calendar
 from .events import Decision, Event, Observations, Resolved
 from .explanations import FINDINGS, KINDS, Explainer, Note
 from .judging import RESULT, ROW
-from .layout import DAY, HOLIDAYS, JUDGE_ONLY, LEARN, TRUST, WORK
+from .layout import HOLIDAYS, JUDGE_ONLY, LEARN, TRUST
 from .rebuilding import adopt, carry_over, open_quarantine, restore
 from .settings import Policy, Settings
 from .status import describe
+from .work import WORK
 
 _DIRECTIONS = {"both": 0.0, "up": 1.0, "down": -1.0}
 HISTORY_TIME = 32 * DAY  # so that the weekly view has four weeks from the start

@@ -11,9 +11,7 @@ rounded to float32, so a * value + b leaves the same state. A *stamp* is whole s
 incident is open, `model.tables` takes none of its readings, so the model can be saved at any time.
 """
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -22,14 +20,13 @@ from numba.extending import register_jitable
 Record = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
-
 # The views, which views.py describes, and sets of them as bits.
 VIEWS = 11
 LEVEL, DAILY, WEEKLY, CHANGE, SURGE, SHAPE, PLATEAU, RUN, SLOW, OFFSET, UNREST = range(VIEWS)
 SPANS = (1, 1, 1, 1, 1, 2, 4, 3, 12, 8, 16)  # about how many readings in a row give much the same number
 ALL_VIEWS = (1 << VIEWS) - 1
 LAGGING = ALL_VIEWS >> PLATEAU << PLATEAU  # they sum up the last readings
+SEASONAL = 1 << DAILY | 1 << WEEKLY | 1 << RUN | 1 << OFFSET
 # These compare with the model alone, and so can tell whether an incident goes on.
 ANCHORED = 1 << LEVEL | 1 << DAILY | 1 << WEEKLY | 1 << PLATEAU | 1 << RUN
 # These have tails that can be extrapolated: one wild reading does not pass into them by another route.
@@ -63,14 +60,6 @@ def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
-def _sources() -> str:
-    """numba's cache sees edits to a kernel's own file only. As a field's name, this makes any edit a new signature."""
-    agent = Path(__file__).parent.parent
-    files = sorted([*agent.glob("detection/*.py"), *agent.glob("forests/*.py")])
-    compiled = (text for text in map(Path.read_bytes, files) if b"@part" in text or b"@step" in text)
-    return "built_from_" + hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
-
-
 TABLE = record(
     size="i4",
     total="f4",  # readings that the knots stand for
@@ -78,7 +67,7 @@ TABLE = record(
     centre="f4",
     spread="f4",
     usual=("f4", 2),  # the range that holds nearly all readings; pairs are for the low and the high side
-    fence=("f4", 2),  # where the tail model expects a tenth of a reading in the whole sample
+    fence=("f4", 2),  # beyond these, a reading is foreign to the tail model
     isolated="f4",  # depths: tau * log n - 1,
     limit=("f4", 2),  # the same, lowered for a heavy tail,
     rare=("f4", 2),  # where the tail model meets the budget,
@@ -97,6 +86,10 @@ RING = record(
     known="?",  # whether earlier periods say what to expect in this bin
     usual=("f4", 2),  # their envelope
     jumps=("f4", 2),  # the same, widened by jumps in the neighbouring bins
+    envelopes="i8",  # how many there have been, and half of their typical width
+    half_width="f8",
+    errors="f8",  # fading sums of the readings' distances from the envelope's middle, and from the series' median
+    plain_errors="f8",
 )
 
 CLUSTER = record(
@@ -108,6 +101,8 @@ CLUSTER = record(
     normal="f4",  # the series' median at the time
     readings="i4",  # 0 if the entry is free
     left_out="?",
+    visits="i4",  # with the earlier ones like it that were left out: their number, and their seconds
+    stay="f4",
     period="f8",  # 0, or the period of the routine that it became
     until="f8",  # local time at which it stops excusing readings
 )
@@ -172,7 +167,6 @@ WINDOW_STATE = record(
     slow="f8",  # moving averages
     offset="f8",
     unrest="f8",
-    peak="f8",  # the largest change lately
     values=("f4", LONG_WINDOW),  # these three are newest first
     shingle=("f4", SHINGLE),
     residuals=("f4", 5),
@@ -234,66 +228,4 @@ SERIES = record(
     rhythm=RHYTHM,
     model=MODEL,
     shadow=(TABLE, VIEWS),
-)
-
-NOTE = record(
-    row="i8",
-    slot="i8",
-    what="i8",
-    kind="i8",
-    severity="i8",
-    time="f8",
-    start="f8",
-    end="f8",
-    count="i8",
-    bound="f8",
-    value="f8",
-    low="f8",
-    high="f8",
-    sample="i8",
-    basis="i8",  # the view that the expected range comes from
-    day_kind="i8",
-    stuck="i8",
-    strengths=("f8", VIEWS),
-    readings="i8",
-    recent=("f8", RECENT),
-)
-NOTES = 128
-NOTES_PER_READING = 16  # more than one reading can write
-
-# The policy, the reading in hand, what has been worked out about it, and the notes not yet collected.
-WORK = record(
-    false_alarms="f8",  # NaN stands for the default
-    share="f8",
-    retrain_every="f8",
-    guard="?",
-    row="i8",
-    slot="i8",
-    time="f8",
-    local="f8",
-    day_kind="i8",
-    crowd="i8",
-    use="i8",
-    value="f8",
-    x="f8",  # the value in own units
-    blur="f8",  # differences up to this are rounding
-    stamp="i8",
-    stuck="?",
-    given="f8",  # a score that does not come from the tables, and that theirs cannot lower
-    views=("f8", VIEWS),  # NaN if a view has nothing to say
-    bases=("f8", (VIEWS, 2)),  # the range of x at which a view is 0; NaN if it does not measure in own units
-    strengths=("f8", VIEWS),
-    hold="f8",
-    novelty="f8",  # a factor on the score
-    score="f8",
-    basis="i8",
-    centre="f8",
-    low="f8",
-    high="f8",
-    learned="?",  # the forests may learn this reading
-    forget=("f8", 2),  # a period that the forests must unlearn, unless it is empty
-    scratch=("f4", LONG_WINDOW),
-    noted="i8",
-    notes=(NOTE, NOTES),
-    **{_sources(): "?"},
 )

@@ -5,8 +5,9 @@ The shadow tables hold the candidate, so this runs only while no incident is ope
 
 import math
 
+from ...plugins.units import WEEK
 from . import guard, notes, routines, seasons, tables, trend
-from .layout import LEVEL, VIEWS, WEEK, WINDOW, Record, part
+from .layout import LEVEL, VIEWS, WINDOW, Record, part
 from .thresholds import calibrate
 
 SCHEDULE_READINGS = 28  # the default period is whole weeks that hold at least this many readings
@@ -15,6 +16,8 @@ FIRST_SCREEN = 64  # readings; young series are screened each time that they gro
 LARGEST_CLUSTER = 0.3  # share of the sample; more is a second mode
 DENSITY = 0.6  # share of the readings in its period that a cluster must hold
 APART = 0.3  # its distance from the rest, in ranges of the rest; a shift of 6 deviations has 0.4
+VALLEY = 0.25  # the density at the rest's edge, as a share of its own; the first peak of a cycle has 0.5 or more
+STRAYS = 2  # readings that may lie there besides
 FLAGGED_MORE = 4  # recent readings that a candidate may flag beyond those that the model does
 
 
@@ -35,6 +38,22 @@ def _expire(table: Record, oldest: int, most: float) -> None:
 
 
 @part
+def _near(table: Record, x: float, reach: float) -> float:
+    """The number of readings within reach of x."""
+    return tables.beyond(table, 1, x - reach) + tables.beyond(table, 0, x + reach) - table.total
+
+
+@part
+def _stands_apart(level: Record, side: int, rank: int, median: float) -> bool:
+    """Whether the knots up to `rank` are far from the rest, across a gap or a valley. A cycle's peak has neither."""
+    inner = level.values[tables.outermost(level, side, rank)]
+    edge = level.values[tables.outermost(level, side, rank + 1)]
+    distance, rest = abs(median - edge), abs(edge - level.values[tables.outermost(level, 1 - side, 0)])
+    valley = _near(level, edge, distance / 3) <= VALLEY * _near(level, median, distance / 3) + STRAYS
+    return distance > APART * rest and (valley or abs(inner - edge) > distance / 2)
+
+
+@part
 def _hidden_cluster(series: Record, work: Record, side: int) -> tuple[int, int, float, float]:
     """The first and last stamp, size and median of a past episode that stands apart at one end of the levels."""
     level, interval = series.shadow[LEVEL], series.rhythm.interval
@@ -46,8 +65,7 @@ def _hidden_cluster(series: Record, work: Record, side: int) -> tuple[int, int, 
             break
         if count > guard.dense_bound(series.model) and count >= DENSITY * (last - first) / interval:
             median = tables.quantile(level, side, count / 2 / level.total)
-            edge = level.values[tables.outermost(level, side, rank + 1)]
-            if abs(median - edge) > APART * abs(edge - level.values[tables.outermost(level, 1 - side, 0)]):
+            if _stands_apart(level, side, rank, median):
                 found = (first, last, count, median)
     return found
 

@@ -2,10 +2,12 @@
 
 import math
 
+from ...plugins.units import DAY, HOUR, WEEK
 from ..forests.compiled import kernel
 from . import notes, seasons
-from .layout import DAY, GAPS, HOUR, NOTES, WEEK, Record, part
+from .layout import GAPS, Record, part
 from .tables import ranked
+from .work import NOTES
 
 ABSENT_INTERVALS = 3.0
 ABSENT_GAPS = 1.5  # times the usual long gap

@@ -2,7 +2,8 @@
 
 import math
 
-from .layout import CLUSTERS, DAILY, DAY, HOUR, LEVEL, WEEK, WEEKLY, Record, part
+from ...plugins.units import DAY, HOUR, WEEK
+from .layout import CLUSTERS, DAILY, LEVEL, WEEKLY, Record, part
 
 ANY_TIME = -1.0  # the period of a cluster that the operator accepted
 JITTER = HOUR / 2  # by which a job may start early or late
@@ -28,7 +29,7 @@ def remember(model: Record, start: float, end: float, local: float) -> Record:
             chosen, least = index, worth
     cluster = model.clusters[chosen]
     cluster.start, cluster.end, cluster.period, cluster.until, cluster.left_out = start, end, 0, -math.inf, False
-    cluster.normal = model.tables[LEVEL].centre
+    cluster.normal, cluster.visits, cluster.stay = model.tables[LEVEL].centre, 0, 0
     return cluster
 
 
@@ -38,8 +39,13 @@ def _slack(series: Record, cluster: Record) -> float:
 
 
 @part
-def _margin(model: Record, cluster: Record) -> float:
+def _margin(cluster: Record) -> float:
     return ALIKE * abs(cluster.typical - cluster.normal)
+
+
+@part
+def alike(cluster: Record, earlier: Record) -> bool:
+    return abs(cluster.typical - earlier.typical) <= _margin(cluster) + (cluster.high - cluster.low) / 2
 
 
 @part
@@ -53,7 +59,7 @@ def repeats(series: Record, cluster: Record, earlier: Record, period: float) -> 
         and 1 <= periods <= PERIODS_APART
         and abs(apart - periods * period) <= slack
         and abs(cluster.end - earlier.end - periods * period) <= 2 * slack
-        and abs(cluster.typical - earlier.typical) <= _margin(series.model, cluster) + (cluster.high - cluster.low) / 2
+        and alike(cluster, earlier)
     )
 
 
@@ -82,7 +88,7 @@ def period_of(series: Record, work: Record, cluster: Record) -> float:
 @part
 def _returns(series: Record, work: Record, cluster: Record) -> bool:
     """Whether the reading in hand is back to normal from a cluster's level. The window's views see that as a change."""
-    margin = _margin(series.model, cluster)
+    margin = _margin(cluster)
     if abs(work.x - cluster.normal) <= margin:
         for index in range(series.window.size):
             if cluster.low - margin <= series.window.values[index] <= cluster.high + margin:
@@ -95,7 +101,7 @@ def excuse(series: Record, work: Record) -> float:
     """The period of a routine or accepted cluster that the reading in hand belongs to, or 0."""
     for index in range(CLUSTERS):
         cluster = series.model.clusters[index]
-        margin = _margin(series.model, cluster)
+        margin = _margin(cluster)
         if cluster.readings == 0 or cluster.until < work.local:
             continue
         if cluster.period == ANY_TIME:
@@ -118,7 +124,7 @@ def excuses(model: Record, x: float, local: float) -> bool:
     """Whether x is the level of some routine or accepted cluster, at whatever time."""
     for index in range(CLUSTERS):
         cluster = model.clusters[index]
-        margin = _margin(model, cluster)
+        margin = _margin(cluster)
         if cluster.readings and cluster.until >= local and cluster.low - margin <= x <= cluster.high + margin:
             return True
     return False

@@ -6,7 +6,8 @@ own, whose clock runs only on such days.
 
 import math
 
-from .layout import DAY, DAYS, HOLIDAYS, HOUR, LEVEL, ORDINARY, RING_SIZES, WEEK, WEEKS, Record, part
+from ...plugins.units import DAY, HOUR, WEEK
+from .layout import DAYS, HOLIDAYS, LEVEL, ORDINARY, RING_SIZES, WEEKS, Record, part
 from .tables import ranked
 
 EMPTY, LEARNED, LEFT_OUT = range(3)
@@ -18,6 +19,10 @@ FEWEST_DAYS = 3  # with fewer, an accident would be the expectation
 FEWEST_WEEKS = 1  # but a second week is too long to wait for
 ENVELOPE = 0.25  # share of the earlier periods that may be accidents, on each side
 MISSED = 2.0  # jumps by which a job must fall short
+WIDEST = 4.0  # times the typical width, the most that one envelope counts for in it
+WIDTH_MEMORY = 200  # bins
+SCORE_MEMORY = 8192.0  # readings
+SKILL = 0.7  # a series has a season if a ring leaves less than this share of the median's errors
 JUMP = 0.2  # share of the series' range that no smooth cycle covers from one bin to the next
 
 
@@ -96,7 +101,30 @@ def enter(series: Record, work: Record, number: int) -> bool:
             edge = _earlier(model, work, number, neighbour, side, share)
             if (2 * side - 1) * (edge - ring.jumps[side]) > _jump(model):
                 ring.jumps[side] = edge
+    if ring.known:
+        ring.envelopes += 1
+        half = min((ring.usual[1] - ring.usual[0]) / 2, WIDEST * ring.half_width if ring.half_width else math.inf)
+        ring.half_width += (half - ring.half_width) / min(ring.envelopes, WIDTH_MEMORY)
     return True
+
+
+@part
+def keep_score(model: Record, work: Record) -> None:
+    """Count how much better than the median each ring foretold the reading in hand. An outage counts for little."""
+    level = model.tables[LEVEL]
+    x = min(max(work.x, level.usual[0]), level.usual[1])
+    for number in range(WEEKS + 1):
+        ring = model.rings[number]
+        if ring.known:
+            middle = min(max((ring.usual[0] + ring.usual[1]) / 2, level.usual[0]), level.usual[1])
+            ring.errors += abs(x - middle) - ring.errors / SCORE_MEMORY
+            ring.plain_errors += abs(x - level.centre) - ring.plain_errors / SCORE_MEMORY
+
+
+@part
+def is_seasonal(model: Record) -> bool:
+    days, weeks = model.rings[DAYS], model.rings[WEEKS]
+    return days.errors < SKILL * days.plain_errors or weeks.errors < SKILL * weeks.plain_errors
 
 
 @part

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-WEEK = 7 * 86400.0
 DEFAULT_SPACING = 100  # intervals between false alarms that the default budget leaves at least
 
 

@@ -5,7 +5,8 @@ import math
 from ..forests import bank as forests
 from ..forests.compiled import kernel
 from . import judging, views, watches
-from .layout import NOTES, NOTES_PER_READING, SHAPE, Record
+from .layout import SHAPE, Record
+from .work import NOTES, NOTES_PER_READING
 
 
 @kernel

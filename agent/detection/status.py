@@ -8,13 +8,10 @@ from numpy.typing import NDArray
 
 from ..forests.compiled import kernel
 from .guard import accept_after
-from .layout import LEVEL, WEEK, Record, record
+from .layout import LEVEL, Record, record
 from .notes import raw
 from .rhythm import absent_after
-
-# A series is warm with this many readings and, unless they are that far apart, this long a history.
-WARM_READINGS = 256
-WARM_TIME = 2 * WEEK
+from .thresholds import WARM_READINGS, WARM_TIME
 
 _FIGURES = record(
     interval="f8",

@@ -6,7 +6,8 @@ slowly for any one reading to stand out.
 
 import math
 
-from .layout import CHANGE, DAILY, DAY, OFFSET, RUN, TRAIL, WEEK, WEEKLY, Record, part
+from ...plugins.units import DAY, WEEK
+from .layout import CHANGE, DAILY, OFFSET, RUN, TRAIL, WEEKLY, Record, part
 from .tables import clear, ranked
 
 SHORTEST_PERIOD = 4  # intervals. Periods double until they are whole days, in which a daily cycle cancels

@@ -1,7 +1,7 @@
 """The views of a single series: each turns a reading into one number, whose height a table then gives.
 
 LEVEL    the reading itself
-DAILY    its distance from the envelope of the same time on recent days
+DAILY    its distance from what the same time held on recent days
 WEEKLY   the same for recent weeks; on a special day, for earlier days of that kind
 CHANGE   its distance from the median of the last readings
 SURGE    its distance from their mean, over their deviation
@@ -84,7 +84,7 @@ def _seasonal(series: Record, work: Record) -> None:
         ring, view = model.rings[number], DAILY if number == DAYS else WEEKLY
         entered = seasons.enter(series, work, number)
         if ring.known and work.day_kind == ORDINARY:
-            against(work, view, ring.jumps[0] + 0.0, ring.jumps[1] + 0.0)
+            _against_envelope(work, view, ring)
             if entered and number == DAYS and series.rhythm.interval < 0.9 * ring.width:
                 missed = seasons.missed_jump(series, work)
                 if missed != 0:
@@ -92,6 +92,19 @@ def _seasonal(series: Record, work: Record) -> None:
     if work.day_kind != ORDINARY:
         seasons.enter(series, work, work.day_kind)
         _special(model, work)
+
+
+@part
+def _against_envelope(work: Record, view: int, ring: Record) -> None:
+    """The distance from the envelope's middle, as if the envelope were no wider than is typical.
+
+    Were every reading inside it given 0, most of the table would be one value, and would show no tail.
+    """
+    low, high = ring.jumps[0] + 0.0, ring.jumps[1] + 0.0
+    half = min(ring.half_width, (high - low) / 2)
+    against(work, view, low + half, high - half)
+    if low < work.x < high:
+        work.views[view] = half * (2 * work.x - low - high) / (high - low)
 
 
 @part

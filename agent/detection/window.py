@@ -29,10 +29,6 @@ SLOW_READINGS = 12.0  # the memories of the moving averages
 OFFSET_READINGS = 8.0
 UNREST_READINGS = 16.0
 SURGE_FLOOR = 0.03  # of the series' spread, so that a flat stretch does not make any step a surge
-# A change counts for a little more if it is the largest for a while, and a little less if it is not.
-PEAK_READINGS = 350.0
-NOVELTY = 0.1
-NOVELTY_RANGE = 3.0
 STUCK_READINGS = 3
 STUCK_SHARE = 0.01  # of the sample may be as low as a value at which the series is stuck
 
@@ -52,7 +48,7 @@ def _push(newest_first: Record, value: float) -> None:
 
 
 @part
-def _lasting(summary: float, now: float, centre: float) -> float:
+def lasting(summary: float, now: float, centre: float) -> float:
     """A summary of the last readings, but no further out than the reading in hand: in an incident, recovery ends it."""
     return min(max(centre, min(summary, now)), max(summary, now))
 
@@ -94,8 +90,6 @@ def compare(series: Record, work: Record) -> None:
     deviation = math.sqrt(max(squares / window.size - mean**2, 0.0)) + SURGE_FLOOR * series.model.tables[LEVEL].spread
     if deviation > 1000 * work.blur and series.model.slope == 0:
         work.views[SURGE] = (change - mean) / deviation
-    window.peak = max(window.peak * (1 - 1 / PEAK_READINGS), abs(window.shingle[-1]))
-    work.novelty = min(max(abs(change) / (window.peak + 1e-30), 1 / NOVELTY_RANGE), NOVELTY_RANGE) ** NOVELTY
     _push(window.shingle, change)
 
 
@@ -105,7 +99,7 @@ def sum_up(series: Record, work: Record) -> None:
     window, views, tables = series.window, work.views, series.model.tables
     if series.model.slope == 0:
         plateau = ranked(window.values, PLATEAU_READINGS, PLATEAU_READINGS // 2)
-        views[PLATEAU] = _lasting(plateau, work.x, tables[PLATEAU].centre + 0.0) if series.incident.open else plateau
+        views[PLATEAU] = lasting(plateau, work.x, tables[PLATEAU].centre + 0.0) if series.incident.open else plateau
         views[SLOW] = window.slow + (work.x - window.slow) / SLOW_READINGS
     window.unrest += (abs(work.x - window.values[0]) - window.unrest) / UNREST_READINGS
     views[UNREST] = window.unrest
@@ -116,7 +110,7 @@ def sum_up(series: Record, work: Record) -> None:
     if not math.isnan(least):
         _push(window.residuals, least)
         run = ranked(window.residuals, len(window.residuals), len(window.residuals) // 2)
-        views[RUN] = _lasting(run, least, tables[RUN].centre + 0.0) if series.incident.open else run
+        views[RUN] = lasting(run, least, tables[RUN].centre + 0.0) if series.incident.open else run
 
 
 @part

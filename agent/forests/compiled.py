@@ -6,6 +6,7 @@ call costs more than the work. They check nothing either; the public classes do.
 
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -20,14 +21,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Native = Any
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-# numba's cache notices edits to a kernel's own file only, and would run stale steps from the others. It files kernels
-# by name, so their names end in this.
-_EDITION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+@cache
+def _edition(folder: Path) -> int:
+    """A hash of the code that a kernel in this folder may call: the folder's own, and the forests'."""
+    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return zlib.crc32(b"".join(map(Path.read_bytes, files)))
 
 
 def kernel(function: Function) -> Function:
     """Compile at first use, for calls from Python or from other kernels."""
-    function.__qualname__ += f"_{_EDITION}"
+    # numba's cache notices edits to a kernel's own file only, and would run stale steps. It files kernels by name.
+    function.__qualname__ += f"_{_edition(Path(function.__code__.co_filename).parent)}"
     try:
         return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder for the cache is writable

@@ -49,6 +49,34 @@ def test_small_incidents_count_together():
     assert seen.alerting()[6700:6900].mean() >= 0.95
 
 
+def test_bursts_are_not_learned_for_being_smaller_than_others():
+    values = noise(7000)
+    for number, start in enumerate(range(3000, 6500, 130)):
+        values[start : start + 6] += 10 if number % 3 else 15
+    values[6700:6900] += 10
+    assert watch(values).alerting()[6700:6900].mean() >= 0.95
+
+
+@pytest.mark.parametrize("accept_after", [None, np.inf])
+def test_a_level_that_takes_up_much_of_a_series_life_becomes_a_second_normal(accept_after):
+    values = 0.3 * noise(3000) + 10 * (np.arange(3000) // 50 % 2)
+    values[2980] = 35
+    seen = watch(values, accept_after=accept_after)
+    learned = [event for event in seen.of(Decision) if "second level" in event.reason]
+    if accept_after:
+        assert learned == []
+    else:
+        assert learned[0].time < seen.times[500]
+        assert len(seen.opened(500, 2980)) <= 3
+        assert seen.opened(2980) == [2980]
+
+
+@pytest.mark.parametrize("phase", range(0, 288, 48))
+def test_the_first_peaks_of_a_daily_cycle_are_not_screened_out(phase):
+    seen = watch(noise(1500, phase) + 10 * np.sin(2 * np.pi * (np.arange(1500) + phase) / 288))
+    assert [event for event in seen.of(Decision) if "found in the history" in event.reason] == []
+
+
 def test_an_outage_in_the_first_history_is_screened_out():
     values = noise(2300)
     values[:150] += 10

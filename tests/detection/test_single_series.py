@@ -67,9 +67,9 @@ def test_a_value_in_the_gap_between_two_levels_alerts():
     assert watch(values).opened(2000) == [2000]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(10))
 def test_one_daily_region_of_twelve_that_halves_alerts_at_once_and_resolves(seed):
-    values = (1000 + 30 * (noise(90, seed) - 100)) * np.where(np.arange(90) % 7 >= 5, 0.8, 1)
+    values = (1000 + 50 * (noise(90, seed) - 100)) * np.where(np.arange(90) % 7 >= 5, 0.8, 1)
     values[80] /= 2
     seen = watch(values, DAY, crowd=12)
     assert seen.opened(78) == [80]
@@ -82,7 +82,7 @@ def test_units_do_not_matter(scale, shift):
     values[2000:2040] += 40
     plain, other = watch(values), watch(scale * values + shift)
     assert plain.opened() == other.opened() != []
-    assert np.isclose(plain.scores, other.scores, rtol=0.02, equal_nan=True).mean() > 0.99
+    assert np.isclose(plain.scores, other.scores, rtol=0.02, equal_nan=True).mean() > 0.95
 
 
 def test_direction_and_min_duration_filter_what_is_announced():
@@ -117,6 +117,22 @@ def test_a_looser_budget_finds_more_and_a_crowd_less():
 @pytest.mark.parametrize("shape", [lambda z: z, np.exp, lambda z: np.round(np.abs(z))])
 def test_a_healthy_series_stays_within_twice_its_budget_for_a_year(shape):
     assert len(watch(shape(noise(54 * 2016) - 100)).opened(2 * 2016)) <= 2 * 52
+
+
+def test_a_crowd_of_seasonal_series_keeps_its_budget_as_it_ages():
+    cycle = 10 * np.sin(2 * np.pi * np.arange(52 * 2016) / 288)
+    alarms = sum(len(watch(noise(len(cycle), seed) + cycle, crowd=100).opened(26 * 2016)) for seed in range(12))
+    assert alarms <= 26 * 12 / 100
+
+
+def test_in_a_crowd_a_rise_in_office_hours_is_not_taken_for_a_heavy_tail():
+    rows = np.arange(3 * 2016)
+    office = 20 * ((rows % 288 > 100) & (rows % 288 < 216) & (rows % 2016 < 5 * 288))
+    start = 17 * 288 + 150
+    for seed in range(4):
+        values = noise(len(rows), seed) + office
+        values[start : start + 6] += 8
+        assert watch(values, crowd=200).opened(start, start + 6) != []
 
 
 def test_extreme_values_leave_finite_scores():

@@ -1,13 +1,11 @@
 """Gives each message the row of its pattern, and learns the patterns that are missing."""
 
-import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....forests.compiled import Function, Native, kernel, mix, scratch, step
+from ....forests.compiled import Native, kernel, mix, scratch, step
 from .lexicon import NEWLINE
 from .masking import ROOM, condense, joined, mask
 from .patterns import BLOCK, Table, describe, generalise, oldest_match
@@ -19,8 +17,6 @@ PATTERNS_PER_TEMPLATE = 4
 CACHED = 1 << 13
 _NEWS_BYTES = 8 * ROOM
 _TEXT_WORDS = ROOM // 8
-# `kernel` notices edits to the forests' steps, but not to those in this folder.
-_EDITION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 class Sorter:
@@ -75,12 +71,7 @@ def fullness(templates: int, patterns: int, most: int) -> float:
     return max(templates, patterns / PATTERNS_PER_TEMPLATE) / most
 
 
-def _kernel(function: Function) -> Function:
-    function.__qualname__ += f"_{_EDITION}"
-    return kernel(function)
-
-
-@_kernel
+@kernel
 def _sort(
     data: Native, ends: Native, done: int, found: Native, cache: Native, news: Native, rows: int, templates: int,
     most: int, *columns: Native,
@@ -120,7 +111,7 @@ def _key(text: Native, words: Native, length: int) -> Native:
     return np.int64(key)
 
 
-@_kernel
+@kernel
 def _add(data: Native, row: int, *columns: Native) -> None:
     table, codes, start = Table(*columns), scratch(np.int64, LONGEST_PATTERN), 0
     starts, stops = scratch(np.int64, LONGEST_PATTERN), scratch(np.int64, LONGEST_PATTERN)
