@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ...store.readings import Readings
 from ..series.align import CLOCK_SLACK, LEAP_TO_FUTURE
+from ..series.bands import CLEAR_DEPARTURE, departures
 from ..text import clock_time, counted, number
 from . import restating, roster
 from .judging import set_columns
@@ -16,6 +17,9 @@ Floats = NDArray[np.float64]
 
 # A series is rebuilt once this share of its readings came late or were restated, which bounds the cost of each.
 REBUILD_SHARE = 0.02
+# A restatement to or from a far value counts this many times. That rebuilds a series of up to 200 readings at once,
+# where a single reading sets the edge of the expected range.
+FAR_WEIGHT = 4
 # So few readings beyond a long gap were misdated, if the series then goes on from before the gap.
 MOST_STRAYS = 3
 
@@ -56,7 +60,8 @@ def settle(state: State, inputs: NDArray[Any], times: Floats, values: Floats, ju
     changed = given.take(new | restated)
     state.keep(changed._replace(ids=records["id"][changed.ids]))
     np.minimum.at(records["first_time"], changed.ids, changed.times)
-    np.add.at(records["unlearned"], changed.ids, 1)
+    is_far = departures(np.stack([before, given.values]), given.low, given.high).max(axis=0) >= CLEAR_DEPARTURE
+    np.add.at(records["unlearned"], changed.ids, np.where(restated & is_far, FAR_WEIGHT, 1)[new | restated])
     np.add.at(records["readings"], given.ids[new], 1)
     slots, groups = np.unique(changed.ids), list(state.groups)
     for slot in slots[records["unlearned"][slots] >= REBUILD_SHARE * records["readings"][slots]].tolist():

@@ -89,3 +89,13 @@ def test_a_small_or_unwanted_restatement_is_no_news(project):
     for value in (101.0, 105.0, 20.0):
         restate(project, value)
         assert heard(project) == []
+
+
+def test_a_short_series_does_not_keep_a_far_value_that_was_corrected(project):
+    project.feed([*noise(150), 80.0])
+    project.poll()
+    restate(project, NORMAL)
+    project.poll()
+    go_on(project, noise(8, 1))
+    (series,) = project.rows("status", "--series")
+    assert series["typical"][0] > 90
