@@ -117,6 +117,8 @@ def _change(key: str, before: Row | None, after: Row | None) -> Row:
         "sample_size_after": after and after["sample_size"],
     }
     row = {"series": key, "before": old, "after": new, **sizes}
+    if before and after and (after.get("joint") or "columns" in after):
+        return row | {"moved": 0.0, "change": "judged jointly, with no range of its own"}
     if not old or not new:
         change = "gone" if after is None else "new" if before is None or new else "too young to say"
         return row | {"moved": 0.0, "change": change}

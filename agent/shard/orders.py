@@ -47,7 +47,8 @@ def _accept(state: State, incident: Row) -> bool:
 
 
 def forget(state: State, entry: Row, arrays: Arrays) -> None:
-    _add_range(state, entry["start"], entry["end"], entry["match"], trusted=False)
+    end = min(entry["end"], max(state.now, state.clock))  # a mistyped year must not stop all learning until then
+    _add_range(state, entry["start"], end, entry["match"], trusted=False)
     retrain(state, entry, arrays)
 
 

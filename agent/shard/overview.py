@@ -44,9 +44,9 @@ def summary(state: State) -> list[Row]:
             model = group.detector.describe(np.zeros(1, np.int32))[0]
             for member in np.flatnonzero(own["joint"] == place):
                 rows[member] |= {name: model[name] for name in ("warmth", "sample_size")}
-            # Its own expected range is in units of its own, which would mean nothing beside the columns'.
-            latest = {"expected": None, "time": _finite(group.vectors.released), "columns": group.columns}
-            rows.append({"series": group.name, **model, **latest})
+            # Its ranges are in the units of whichever column was last blamed, and say nothing of the group.
+            latest = {"time": _finite(group.vectors.released), "columns": group.columns}
+            rows.append({"series": group.name, **model, "expected": None, "typical": None, **latest})
     return rows
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.project import START, STEP, Project, noise, with_outages
 
+from woodward.agent.desk import actions
 from woodward.agent.text import iso
 
 SHIFTED = 140.0
@@ -113,6 +114,23 @@ def test_a_forgotten_period_alerts_when_it_comes_again(project):
     run(project, "forget", "--from", iso(START + 1995 * STEP), "--to", iso(START + 2205 * STEP))
     assert project.rows("snapshots", "show")[0]["models"][0]["typical"][1] < 110
     assert alerts_on(project, noise(5, 1, SHIFTED))[0]["status"] == "firing"
+
+
+def test_forgetting_up_to_a_time_still_to_come_does_not_stop_learning(warm):
+    with warm.desk() as desk:
+        actions.forget(desk, "m", START, START + 10**8, {})
+    warm.feed(noise(300, 1))
+    warm.poll()
+    assert alerts_on(warm, noise(5, 2, SHIFTED))[0]["status"] == "firing"
+
+
+def test_versions_claim_no_range_for_a_joint_group_or_its_columns(project):
+    project.configure(joint=True)
+    project.feed({"a": noise(600), "b": noise(600, 1, 5000.0)})
+    project.poll()
+    run(project, "retrain")
+    assert [model["typical"] for model in project.rows("snapshots", "show")[0]["models"]] == [None] * 3
+    assert run(project, "snapshots", "diff").count("judged jointly") == 3
 
 
 def test_a_dry_run_says_what_would_be_left_out_and_changes_nothing(warm):
