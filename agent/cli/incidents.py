@@ -156,7 +156,9 @@ def accept(desk: "Desk", incident: str) -> None:
     """
     from ..desk import actions
 
-    report_results(actions.accept(desk, incident), f"accepted {incident}")
+    for result in actions.accept(desk, incident):
+        again = f"{incident} is already accepted, so nothing was changed"
+        report_results([result], again if result.get("already_accepted") else f"accepted {incident}")
 
 
 def _lasted(row: Row) -> str:

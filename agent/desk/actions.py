@@ -104,7 +104,7 @@ def _accepted(desk: Desk, incident: Row) -> Row:
     decided = desk.store.notes.decisions([incident["shard"]], [incident["series"]], opening)
     first = next((note["first_time"] for note in decided if note["kind"] == "unsafe"), None)
     facts = {name: incident[name] for name in ("id", "series", "kind", "opened_at", "resolved_at", "interval")}
-    return facts | {"quarantined_from": first}
+    return facts | {"quarantined_from": first, "resolution": incident["details"].get("resolution")}
 
 
 def _on_series(desk: Desk, monitor: str | None, request: Row) -> list[Row]:

@@ -10,7 +10,7 @@ from ...store.history import BLOCK
 from ...store.notes import NOTICE
 from .blocks import Reader
 from .ledger import Ledger
-from .orders import judged
+from .orders import is_accepted, judged
 from .rebuilding import rehearse
 
 MOST_DECISIONS_RETURNED = 1000
@@ -47,11 +47,12 @@ class Commands:
         keys = judged(ledger.state, request["match"]) if "match" in request else []
         if request["op"] == "restore" and (problem := self._unusable(request["snapshot"])):
             yield {"error": problem}
+        unchanged = request["op"] == "accept" and all(is_accepted(ledger.state, i) for i in request["incidents"])
         if request.get("dry_run"):
             for at in range(0, len(keys), BLOCK):
                 decisions += rehearse(ledger.state, keys[at : at + BLOCK])
                 yield None
-        elif keys or "match" not in request:
+        elif not unchanged and (keys or "match" not in request):
             decisions += ledger.record(request).notes
             while keys and ledger.state.facts.stale:
                 decisions += self._rebuild_some()
@@ -59,6 +60,7 @@ class Commands:
         decisions = [decision for decision in decisions if decision["kind"] != NOTICE]
         yield {
             "version": ledger.state.facts.version,
+            **({"already_accepted": unchanged} if request["op"] == "accept" else {}),
             "series": len(keys),
             "verdicts": Counter(decision["kind"] for decision in decisions),
             "decisions": sorted(decisions, key=lambda d: d["kind"] == "safe")[:MOST_DECISIONS_RETURNED],

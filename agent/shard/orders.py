@@ -16,11 +16,30 @@ from .state import State
 ACCEPTED = "The operator accepted it as normal."
 # An incident is decided a few readings after it begins.
 LEAD_READINGS = 3
+# The kinds of incident that a model learns from.
+_LEARNED = "anomaly", "creep"
 
 
 def accept(state: State, entry: Row, _: Arrays) -> None:
-    if sum(_accept(state, incident) for incident in entry["incidents"]):
+    if sum(_accept(state, incident) for incident in entry["incidents"] if not is_accepted(state, incident)):
         outcomes.new_version(state, entry["reason"])
+
+
+def is_accepted(state: State, incident: Row) -> bool:
+    """Whether accepting it would add nothing. What a rollback or `forget` has undone can be accepted again."""
+    if incident["kind"] not in _LEARNED:
+        return incident["resolution"] == "accepted"
+    undone: list[Row] = []
+    for period in reversed(state.facts.ranges):
+        if period.get("incident") == incident["id"]:
+            overlapping = (
+                other for other in undone if other["start"] <= period["end"] and other["end"] >= period["start"]
+            )
+            return not any(covers(state, other["match"], incident["series"]) for other in overlapping)
+        if not period["trusted"]:
+            undone.append(period)
+    # Periods are dropped with the history that they cover.
+    return incident["resolution"] == "accepted" and incident["resolved_at"] < state.facts.horizon
 
 
 def _accept(state: State, incident: Row) -> bool:
@@ -30,7 +49,7 @@ def _accept(state: State, incident: Row) -> bool:
     is_open = current is not None and current["id"] == incident["id"]
     if kind == "absence" and is_open:
         roster.retire(state, [state.series.row_of[key]], "The operator accepted that it has gone.", "accepted")
-    if model := state.model_of(key) if kind in ("anomaly", "creep") else None:
+    if model := state.model_of(key) if kind in _LEARNED else None:
         (detector, slot), latest = model, reached(state, key)
         end = latest if is_open else incident["resolved_at"] or latest
         lead = LEAD_READINGS * incident["interval"] + state.watch.settings(key).min_duration
@@ -40,7 +59,7 @@ def _accept(state: State, incident: Row) -> bool:
         else:
             events = detector.accept(slot, latest, start, end, *history_of(state, key, start, end))
         outcomes.record(state, events, key if key in state.groups else None)
-        _add_range(state, start, end, {"key": key}, trusted=True)
+        _add_range(state, start, end, {"key": key}, trusted=True, incident=incident["id"])
     if is_open and state.book.get(key, kind) is current:
         state.book.end(key, kind, state.clock, "accepted", ACCEPTED)
     return model is not None
@@ -105,6 +124,6 @@ def _time(state: State, key: str) -> float:
     return time if np.isfinite(time := reached(state, key)) else state.clock
 
 
-def _add_range(state: State, start: float, end: float, match: dict[str, str], trusted: bool) -> None:
-    period = {"start": float(start), "end": float(end), "match": match, "trusted": trusted}
+def _add_range(state: State, start: float, end: float, match: dict[str, str], trusted: bool, **origin: str) -> None:
+    period = {"start": float(start), "end": float(end), "match": match, "trusted": trusted, **origin}
     state.facts.ranges = [*(other for other in state.facts.ranges if other != period), period]

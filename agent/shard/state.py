@@ -61,7 +61,10 @@ class Facts:
     decisions: list[str] = field(default_factory=list)
     """With `verdicts`, the guard's report for the next version."""
     ranges: list[Row] = field(default_factory=list)
-    """`start`, `end`, `match` and `trusted`: periods that the operator accepted or had forgotten. Later ones win."""
+    """`start`, `end`, `match` and `trusted`: periods that the operator accepted or had forgotten. Later ones win.
+
+    An accepted one also names its `incident`.
+    """
     stale: dict[str, None] = field(default_factory=dict)
     """Series and joint groups waiting to be rebuilt from history, in order."""
     owed: str | None = None

@@ -61,6 +61,30 @@ def test_accepting_an_incident_that_is_over_stops_its_repeat(warm):
     assert alerts_on(warm, with_outages(300, 38, length=100, seed=2)) == []
 
 
+@pytest.mark.parametrize("length", [30, 250], ids=["over", "open"])
+def test_accepting_an_incident_again_says_so_and_changes_nothing(warm, length):
+    (alert,) = alerts_on(warm, with_outages(300, 50, length=length, seed=1))
+    id = alert["incidents"][0]["id"]
+    assert "already" not in run(warm, "accept", id)
+    run(warm, "retrain")
+    before = warm.rows("snapshots", "list"), warm.rows("incidents"), warm.rows("decisions")
+    assert f"{id} is already accepted" in run(warm, "accept", id)
+    assert (warm.rows("snapshots", "list"), warm.rows("incidents"), warm.rows("decisions")) == before
+
+
+@pytest.mark.parametrize("undo", ["rollback", "forget"])
+def test_an_acceptance_that_was_undone_can_be_given_again(warm, undo):
+    before = accepted_shift(warm)
+    id = warm.rows("incidents")[0]["id"]
+    if undo == "rollback":
+        run(warm, "snapshots", "rollback", before)
+    else:
+        run(warm, "forget", "--from", iso(START + 2500 * STEP), "--to", iso(warm.now))
+    assert "already" not in run(warm, "accept", id)
+    assert active(warm)["reason"] == f"accept {id}"
+    assert "already accepted" in run(warm, "accept", id)
+
+
 def test_accepting_an_incident_accepts_no_other(warm):
     (digest,) = alerts_on(warm, [*with_outages(300, 50, length=100, size=-40, seed=1), *with_outages(300, 100, seed=2)])
     run(warm, "retrain")

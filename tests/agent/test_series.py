@@ -142,7 +142,8 @@ def test_a_vanished_host_alerts_until_it_returns_or_is_accepted(project):
     }
     hosts(project, "ab", 1)
     project.stop()
-    project.cli("accept", project.rows("incidents", "--open")[0]["id"])
+    id = project.rows("incidents", "--open")[0]["id"]
+    assert ["already accepted" in project.cli("accept", id) for _ in range(2)] == [False, True]
     hosts(project, "ab", 1)
     assert [incident["resolution"] for incident in project.rows("incidents")] in (
         ["recovered", "accepted"],
