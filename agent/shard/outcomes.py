@@ -103,9 +103,12 @@ def details_of(state: State, key: str, event: Opened) -> Row:
 def _decided(state: State, key: str, decision: Decision) -> None:
     facts = state.facts
     state.changes.notes.append(decision_note(key, decision))
+    line = f"{key}: {decision.reason}"
+    if line in facts.decisions:  # retraining goes over the history again, and repeats what was decided at the time
+        return
     facts.verdicts[decision.verdict] = facts.verdicts.get(decision.verdict, 0) + 1
     if decision.verdict != "safe":
-        facts.decisions = [*facts.decisions, f"{key}: {decision.reason}"][-DECISIONS_IN_REPORT:]
+        facts.decisions = [*facts.decisions, line][-DECISIONS_IN_REPORT:]
 
 
 def _trained(state: State, event: Trained) -> None:

@@ -92,6 +92,14 @@ def test_accepting_an_incident_accepts_no_other(warm):
     assert alerts_on(warm, noise(5, 3, 60))
 
 
+def test_a_report_gives_once_a_decision_that_retraining_repeats(warm):
+    alerts_on(warm, with_outages(300, 50, seed=1))
+    run(warm, "retrain")
+    shown = run(warm, "snapshots", "show")
+    assert shown.count("left out 30 readings") == 1
+    assert "1 unsafe" in shown
+
+
 def test_a_lasting_shift_is_announced_then_becomes_a_new_version(warm):
     warm.configure(accept_after="1d")
     for part in range(30):
