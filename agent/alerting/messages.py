@@ -54,7 +54,7 @@ def alert_row(
         group_key=key,
         severity=worst_first[0].severity,
         title=one_line(_title(kind, monitor, worst_first), LONGEST_TITLE),
-        text=_text(kind, worst_first, len(incidents) - len(current)),
+        text=_text(kind, worst_first, _newly_ended(kind, members)),
         started_at=min(incident.opened_at for incident in incidents),
         url=worst_first[0].url,
         incidents=incidents,
@@ -137,12 +137,21 @@ def _title(kind: str, monitor: str, incidents: list[Incident]) -> str:
     return f"{prefix}{where}: {f'{len(series):,} series, worst: ' if len(series) > 1 else ''}{headline(first)}"
 
 
-def _text(kind: str, incidents: list[Incident], recovered: int) -> str:
+def _newly_ended(kind: str, members: Sequence[Row]) -> int:
+    """Members whose end this alert is the first to carry. A total would be wrong once a group lets old ones go."""
+    ended = [row for row in members if row["resolved_at"] is not None]
+    if len(ended) == len(members):  # they are then the alert's subject
+        return 0
+    return sum(kind == "opened" or row["told"] != row["revision"] for row in ended)
+
+
+def _text(kind: str, incidents: list[Incident], ended: int) -> str:
     parts = [_paragraph(kind, incident) for incident in incidents[:MOST_SHOWN]]
     if len(incidents) > MOST_SHOWN:
         parts.append(f"And {len(incidents) - MOST_SHOWN:,} more; see `woodward incidents`.")
-    if recovered:
-        parts.append(f"{counted(recovered, 'other incident')} of this group ended.")
+    if ended:
+        when = "had already ended" if kind == "opened" else "ended since the last alert"
+        parts.append(f"{counted(ended, 'other incident')} of this group {when}.")
     return "\n\n".join(parts)
 
 

@@ -301,6 +301,20 @@ def test_a_group_that_fires_for_long_lets_go_of_ended_members_once_they_are_told
     assert project.store.outbox.owed("ops")[0] == []
 
 
+def test_an_alert_counts_only_the_members_that_ended_since_the_last(project):
+    project.configure(remind_every="1h")
+    step(project, a=BAD, b=BAD, c=BAD, d=BAD)
+    for names in ["ab", "c", ""]:
+        recover(project, *names)
+        assert step(project, 3601, d=BAD) == ["reminder"]
+    assert [[line for line in alert["text"].splitlines() if "this group" in line] for alert in project.alerts()] == [
+        [],
+        ["2 other incidents of this group ended since the last alert."],
+        ["1 other incident of this group ended since the last alert."],
+        [],
+    ]
+
+
 def test_a_removed_monitor_stops_firing_and_fires_again_when_put_back(project):
     step(project, a=BAD)
     monitors = project.settings["monitors"]
