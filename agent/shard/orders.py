@@ -39,7 +39,7 @@ def is_accepted(state: State, incident: Row) -> bool:
         if not period["trusted"]:
             undone.append(period)
     # Periods are dropped with the history that they cover.
-    return incident["resolution"] == "accepted" and incident["resolved_at"] < state.facts.horizon
+    return incident["resolution"] == "accepted" and incident["resolved_at"] < (state.facts.horizon or -np.inf)
 
 
 def _accept(state: State, incident: Row) -> bool:
