@@ -38,9 +38,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .compiled import LANES, Native, kernel, mix, prefetch, step, uniform
+from .compiled import Native, kernel, mix, step, uniform
 from .cut_scores import codisp, trace
 from .cut_trees import delete, insert, query_row
+from .lanes import LANES, prefetch
 
 # Sums of a box's sides must stay finite.
 LIMITS = {np.dtype(np.float32): 1e30, np.dtype(np.float64): 1e300}

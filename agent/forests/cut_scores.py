@@ -6,8 +6,9 @@ the ways that it could be inserted is a sum along one path, and the tree is not 
 
 import numpy as np
 
-from .compiled import Native, choose, larger, prefetch, scratch, step
+from .compiled import Native, step
 from .cut_trees import corners, descend, measure, overhang, query_row
+from .lanes import choose, most, prefetch, scratch
 
 # Trees that descend together, and room on the stack for their paths: 64 levels each on average.
 _GROUP = 32
@@ -22,7 +23,7 @@ _TINY = float(np.finfo(np.float64).smallest_subnormal)
 
 @step
 def _separation(gap: float, sides: float) -> float:
-    return gap / larger(gap + sides, _TINY)
+    return gap / most(gap + sides, _TINY)
 
 
 @step
@@ -64,7 +65,7 @@ def _descend_together(bank: Native, forest: int, first: int, last: int, trail: N
             child, child_mass = descend(nodes[np.uint32(choose(link < inner, link, 0))], mass, point)
             below["link"], below["mass"], below["above"] = child, child_mass, index
             prefetch(nodes, child)
-            below["best"] = larger((mass - child_mass) / (child_mass + 1), best)
+            below["best"] = most((mass - child_mass) / (child_mass + 1), best)
             climbs[np.uint64(leaves)]["stop"] = index
             queued += link < inner
             leaves += link >= inner
@@ -85,7 +86,7 @@ def _climb_together(bank: Native, forest: int, active: int, trail: Native, climb
             stop, above = trail[place], trail[place]["above"]
             low, high = corners(inner, stop["link"] + 0)
             gap, sides = measure(rows, low, high, query)
-            change = _separation(gap, sides) * (larger(stop["best"], float(stop["mass"])) - value)
+            change = _separation(gap, sides) * (most(stop["best"], float(stop["mass"])) - value)
             total += change
             prefetch(rows, 2 * trail[above]["link"] * rows.shape[1])
             prefetch(rows, (2 * trail[above]["link"] + 1) * rows.shape[1])

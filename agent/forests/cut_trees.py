@@ -5,7 +5,8 @@ Both leave the tree distributed as one built afresh (Guha et al. 2016, Lemmas 4 
 
 import numpy as np
 
-from .compiled import LANES, Native, choose, least, load, minus, most, plus, step, store, totals, uniform
+from .compiled import Native, step, uniform
+from .lanes import LANES, choose, least, load, minus, most, plus, store, totals
 
 # A cut is one of at least 2^24 evenly spaced places in its range. Its other bits are zero, and cost nothing to save.
 _CUT_PLACES = 2.0**24

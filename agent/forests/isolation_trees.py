@@ -26,7 +26,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import Native, choose, kernel, mix, step, uniform
+from .compiled import Native, kernel, mix, partition, step, uniform
+from .lanes import choose
 from .sums import c
 
 _NODE = np.dtype([("axis", "u4"), ("left", "u4")])
@@ -166,17 +167,6 @@ def _grow(grove: Grove, tree: int, size: int, height_limit: int, key: Native) ->
             count += 2
         index += 1
     grove.sizes[tree] = count
-
-
-@step
-def partition(points: Native, members: Native, axis: Native, cut: Native) -> int:
-    """Move the members that go left to the front, without a branch, and count them."""
-    left = 0
-    for index in range(len(members)):
-        member = members[index]
-        members[index], members[np.uint64(left)] = members[np.uint64(left)], member
-        left += points[member, axis] <= cut
-    return left
 
 
 @step

@@ -3,8 +3,9 @@
 import numpy as np
 
 from .checks import LIMIT
-from .compiled import Native, kernel, scratch, step, within
+from .compiled import Native, kernel, step, within
 from .isolation_trees import Grove, added_height, leaf, ordinal
+from .lanes import scratch
 
 # Walks that advance together. Their rows and one tree fit the first-level cache.
 _BLOCK = 256

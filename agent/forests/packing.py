@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from .archive import reading
 from .bank import Bank, new_bank, rank, sift_up, tree_key
-from .compiled import Native, kernel, step, uniform
+from .compiled import Native, kernel, partition, step, uniform
 from .cut_trees import corners, enclose, measure, outlying_axis, place_cut
-from .isolation_trees import partition
 
 FORMAT = 1
 

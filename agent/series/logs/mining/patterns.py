@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....forests.compiled import Native, mix, scratch, step
+from ....forests.compiled import Native, mix, step
+from ....forests.lanes import scratch
 from .tokens import LONGEST_PATTERN, MANY, NEVER, OPEN, TROUBLE, TWO, WORD, evidence_needed
 
 # As many places as fit in one integer.

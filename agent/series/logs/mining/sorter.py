@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ....forests.compiled import Native, kernel, mix, scratch, step
+from ....forests.compiled import Native, kernel, mix, step
+from ....forests.lanes import scratch
 from .lexicon import NEWLINE
 from .masking import ROOM, condense, joined, mask
 from .patterns import BLOCK, Table, describe, generalise, oldest_match
