@@ -177,16 +177,17 @@ def ordinal(value: float) -> Native:
 
 
 @step
-def _child(grove: Grove, tree: int, index: Native, point: Native) -> Native:
-    node = grove.nodes[tree, index]
-    return np.uint32(node["left"] + (ordinal(point[node["axis"]]) > grove.cuts[tree, index]))
+def child(node: Native, cut: Native, key: Native) -> Native:
+    """Where a point goes next. `key` is the `ordinal` of its value on the node's axis."""
+    return np.uint32(node["left"] + (key > cut))
 
 
 @step
 def leaf(grove: Grove, tree: int, point: Native) -> Native:
     index = np.uint32(0)
     for _ in range(grove.depths[tree]):
-        index = _child(grove, tree, index, point)
+        node = grove.nodes[tree, index]
+        index = child(node, grove.cuts[tree, index], ordinal(point[node["axis"]]))
     return index
 
 
@@ -202,14 +203,19 @@ def height(grove: Grove, point: NDArray[Native]) -> float:
 @kernel
 def height_if_added(grove: Grove, point: NDArray[Native]) -> float:
     """The mean height that the point would have in trees grown with it. It keeps falling outside the sample's range."""
+    return mean_added_height(grove, point, True)
+
+
+@step
+def mean_added_height(grove: Grove, point: Native, repeats: bool) -> float:
     total = 0.0
     for tree in range(len(grove.depths)):
-        total += added_height(grove, tree, point, True)
+        total += _added_height(grove, tree, point, repeats)
     return total / len(grove.depths)
 
 
 @step
-def added_height(grove: Grove, tree: int, point: Native, repeats: bool) -> float:
+def _added_height(grove: Grove, tree: int, point: Native, repeats: bool) -> float:
     """Sum the chances of reaching each level, given the cuts that were drawn without the point.
 
     With it, a cut would have been drawn over the range widened to the point, or on an axis where only the point
@@ -232,4 +238,4 @@ def added_height(grove: Grove, tree: int, point: Native, repeats: bool) -> float
         total += chance
         value, low, high = point[node["axis"]], cell["low"], cell["high"]
         chance *= varying / (varying + apart) * ((high - low) / (max(high, value) - min(low, value)))
-        index = _child(grove, tree, index, point)
+        index = child(node, grove.cuts[tree, index], ordinal(value))

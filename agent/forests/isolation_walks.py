@@ -4,7 +4,7 @@ import numpy as np
 
 from .checks import LIMIT
 from .compiled import Native, kernel, step, within
-from .isolation_trees import Grove, added_height, leaf, ordinal
+from .isolation_trees import Grove, child, leaf, mean_added_height, ordinal
 from .lanes import scratch
 
 # Walks that advance together. Their rows and one tree fit the first-level cache.
@@ -57,14 +57,9 @@ def mean_heights(grove: Grove, X: Native, repeats: int, scale: float, keys: Nati
 
 
 @step
-def _down(nodes: Native, cuts: Native, place: Native, row: Native) -> Native:
-    return np.uint32(nodes[place]["left"] + (row[nodes[place]["axis"]] > cuts[place]))
-
-
-@step
 def _four_down(nodes: Native, cuts: Native, place: Native, row: Native) -> Native:
     for _ in range(4):
-        place = _down(nodes, cuts, place, row)
+        place = child(nodes[place], cuts[place], row[nodes[place]["axis"]])
     return place
 
 
@@ -111,7 +106,4 @@ def tree_heights(grove: Grove, X: Native, repeats: int, heights: Native) -> None
 @kernel
 def added_heights(grove: Grove, X: Native, repeats: bool, means: Native) -> None:
     for row in range(len(X)):
-        total = 0.0
-        for tree in range(len(grove.depths)):
-            total += added_height(grove, tree, X[row], repeats)
-        means[row] = total / len(grove.depths)
+        means[row] = mean_added_height(grove, X[row], repeats)
