@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import archive, checks, packing, streams
+from . import archive, checks, packing, saving, streams
 from .bank import LIMITS, Bank, forget, new_bank, reset
 from .checks import Floats
 from .compiled import Native, entry
@@ -105,21 +105,12 @@ class _Forests:
     def to_bytes(self) -> bytes:
         """Everything needed to continue bit for bit. It holds no pickle, and each reading only once."""
         with self._lock:
-            arrays = packing.pack(self._bank) | {"windows": self._windows[:, 0].copy()}
-        shingles = arrays["points"].reshape(-1, self.shingle, self._dimensions)
-        arrays["points"] = shingles[_unshared(arrays, self.shingle)]
-        return archive.encode(arrays, rising=("serials", "times", "members"))
+            packed, windows = packing.pack(self._bank), self._windows[:, 0].copy()
+        return saving.encode(packed, windows)
 
     def _restore(self, data: bytes) -> None:
-        arrays = archive.decode(data)
-        with archive.reading():
-            windows, values = arrays["windows"].astype(np.float64), int(arrays["shape"][1])
-            shingle = windows.shape[1] - values
-            if shingle < 1 or values % shingle or len(windows) != len(arrays["counts"]):
-                raise ValueError("wrong shingle")
-            ends = _unshared(arrays, shingle).sum(axis=1).cumsum()
-            arrays["points"] = arrays["points"][ends[:, None] + np.arange(-shingle, 0)].reshape(-1, values)
-        self._adopt(packing.unpack(arrays), np.stack([windows, windows], axis=1))
+        bank, windows = saving.decode(data)
+        self._adopt(bank, np.stack([windows, windows], axis=1))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -142,14 +133,6 @@ class _Forests:
 
     def __setstate__(self, state: bytes) -> None:
         self._restore(state)
-
-
-def _unshared(arrays: dict[str, NDArray[Native]], shingle: int) -> NDArray[np.bool_]:
-    """For each packed shingle, the readings that the one before it does not hold."""
-    steps = np.diff(arrays["serials"].astype(np.int64), prepend=0)
-    counts = arrays["counts"]
-    steps[(counts.cumsum() - counts)[counts > 0]] = shingle
-    return np.arange(shingle) >= shingle - steps[:, None]
 
 
 def _times(times: ArrayLike, count: int) -> Floats:
