@@ -3,6 +3,7 @@
     python benchmarks/accuracy.py DATA/nab DATA/cloud
 
 Each folder is as score.py describes it. Figures are for all files, and for every other file in name order.
+A series' name seeds its random cut forest, so other names show how much of a figure is chance.
 """
 
 import csv
@@ -44,12 +45,12 @@ def alerting(times, seen: Observations) -> np.ndarray:
     return is_open
 
 
-def score_series(path: Path, windows: list[list[int]], guard: bool) -> tuple[float, int, int, int]:
+def score_series(path: Path, windows: list[list[int]], guard: bool, renamed: str = "") -> tuple[float, int, int, int]:
     with path.open(newline="") as file:
         header, *rows = csv.reader(file)
     times = np.array([parse_time(row[0]).timestamp() for row in rows])
     kept = np.flatnonzero(times > np.maximum.accumulate(np.r_[-np.inf, times[:-1]]))
-    seen = watch(times[kept], np.array([float(rows[row][1]) for row in kept]), guard=guard, key=header[1])
+    seen = watch(times[kept], np.array([float(rows[row][1]) for row in kept]), guard=guard, key=renamed or header[1])
     alerts = set(kept[np.searchsorted(times[kept], openings(seen))].tolist())
     return *score_file(len(rows), windows, alerts), len(windows)
 
@@ -66,6 +67,9 @@ def main(folders: list[str]) -> None:
             results = np.array([score_series(folder / name, windows, guard) for name, windows in labels])
             halves = f"odd files {summary(results[::2])}, even files {summary(results[1::2])}"
             print(f"{folder.name}, guard {'on' if guard else 'off'}: {summary(results)}; {halves}")
+        for renamed in "abcd":
+            results = np.array([score_series(folder / name, windows, True, renamed) for name, windows in labels])
+            print(f"{folder.name}, each series named {renamed}: {summary(results)}")
 
 
 if __name__ == "__main__":

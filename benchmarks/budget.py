@@ -1,12 +1,12 @@
 """False alarms of healthy synthetic monitors as a share of their budget, and what such monitors still catch.
 
-    python benchmarks/budget.py [--quick]
+    python benchmarks/budget.py
 
-Series share nothing but the budget, so a monitor of 200 is 200 runs that are each told of the crowd. `--quick` runs
-a tenth of the crowd at 10 s, where a full run takes about ten minutes, and scales the count.
+Series share nothing but the budget, so a monitor of 200 is 200 runs that are each told of the crowd. It takes about
+twenty minutes of processor time, on all cores.
 """
 
-import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from accuracy import openings, watch
@@ -17,6 +17,9 @@ MONDAY = 1767571200.0
 KINDS = ("Gaussian", "log-normal", "Poisson", "autocorrelated", "seasonal", "trending")
 WARM_WEEKS = 2
 CROWD = 200
+# interval, crowd, runs, weeks
+CELLS = [(10, 1, 3, 4), (300, 1, 4, 52), (3600, 1, 8, 52), (300, 10, 10, 52)]
+CELLS += [(10, CROWD, CROWD, 2), (300, CROWD, CROWD, 52), (3600, CROWD, CROWD, 52)]
 
 
 def healthy(kind: str, times: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, float]:
@@ -57,16 +60,18 @@ def shifts_caught(kind: str) -> float:
     return caught / CROWD
 
 
-def main(quick: bool) -> None:
-    # interval, crowd, runs, weeks
-    cells = [(10, 1, 3, 4), (300, 1, 4, 52), (3600, 1, 8, 52), (10, CROWD, 20 if quick else CROWD, 2)]
-    cells += [(300, CROWD, CROWD, 4), (3600, CROWD, CROWD, 26)]
-    print("| Kind |", *(f"{crowd} at {interval} s |" for interval, crowd, *_ in cells), "Shifts caught |")
-    print("|---" * (len(cells) + 2) + "|")
-    for kind in KINDS:
-        shares = (f"{share_of_budget(kind, *cell):.2f} |" for cell in cells)
-        print(f"| {kind} |", *shares, f"{shifts_caught(kind):.0%} |", flush=True)
+def row(kind: str) -> str:
+    shares = (f"{share_of_budget(kind, *cell):.2f}" for cell in CELLS)
+    return " | ".join(["", kind, *shares, f"{shifts_caught(kind):.0%}", ""]).strip()
+
+
+def main() -> None:
+    print("| Kind |", *(f"{crowd} at {interval} s |" for interval, crowd, *_ in CELLS), "Shifts caught |")
+    print("|---" * (len(CELLS) + 2) + "|")
+    with ProcessPoolExecutor() as pool:
+        for line in pool.map(row, KINDS):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":
-    main("--quick" in sys.argv)
+    main()

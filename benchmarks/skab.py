@@ -17,28 +17,24 @@ TRAINING_ROWS = 400
 
 
 def judge(path: Path) -> np.ndarray:
-    """For each scored row: its label, whether an incident is open, and whether its own score is 1 or more."""
+    """For each scored row: its label, and whether an incident is open."""
     with path.open(newline="") as file:
         header, *rows = csv.reader(file, delimiter=";")
     times = np.array([parse_time(row[0]).timestamp() for row in rows])
     table = np.array([row[1:] for row in rows], float)
     label = header.index("anomaly") - 1
-    seen = watch(times, table[:, :label])
-    return np.column_stack([table[:, label] > 0, alerting(times, seen), seen.score >= 1])[TRAINING_ROWS:]
+    return np.column_stack([table[:, label] > 0, alerting(times, watch(times, table[:, :label]))])[TRAINING_ROWS:]
 
 
-def summary(files: list[np.ndarray], column: int) -> str:
-    rows = np.vstack(files)
-    label, alarm = rows[:, 0], rows[:, column]
+def summary(files: list[np.ndarray]) -> str:
+    label, alarm = np.vstack(files).T
     f1 = 2 * (label & alarm).sum() / (label.sum() + alarm.sum())
     return f"F1 {f1:.2f}, false alarms {alarm[~label].mean():.1%}, missed {1 - alarm[label].mean():.1%}"
 
 
 def main(folder: str) -> None:
     files = [judge(path) for path in sorted(Path(folder).glob("*.csv"))]
-    for column, name in ((1, "incident open"), (2, "score of 1 or more")):
-        halves = f"odd files {summary(files[::2], column)}; even files {summary(files[1::2], column)}"
-        print(f"{name}: {summary(files, column)}; {halves}")
+    print(f"{summary(files)}; odd files {summary(files[::2])}; even files {summary(files[1::2])}")
 
 
 if __name__ == "__main__":

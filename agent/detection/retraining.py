@@ -17,7 +17,6 @@ LARGEST_CLUSTER = 0.3  # share of the sample; more is a second mode
 DENSITY = 0.6  # share of the readings in its period that a cluster must hold
 APART = 0.3  # its distance from the rest, in ranges of the rest; a shift of 6 deviations has 0.4
 VALLEY = 0.25  # the density at the rest's edge, as a share of its own; the first peak of a cycle has 0.5 or more
-STRAYS = 2  # readings that may lie there besides
 FLAGGED_MORE = 4  # recent readings that a candidate may flag beyond those that the model does
 
 
@@ -49,7 +48,7 @@ def _stands_apart(level: Record, side: int, rank: int, median: float) -> bool:
     inner = level.values[tables.outermost(level, side, rank)]
     edge = level.values[tables.outermost(level, side, rank + 1)]
     distance, rest = abs(median - edge), abs(edge - level.values[tables.outermost(level, 1 - side, 0)])
-    valley = _near(level, edge, distance / 3) <= VALLEY * _near(level, median, distance / 3) + STRAYS
+    valley = _near(level, edge, distance / 3) <= VALLEY * _near(level, median, distance / 3) + 1
     return distance > APART * rest and (valley or abs(inner - edge) > distance / 2)
 
 
