@@ -8,7 +8,7 @@ So is one that lies deep in an empty gap between two modes (Pelletier 2024, sect
 
 import math
 
-from .layout import ANCHORED, CHANGE, LAGGING, LEVEL, ROBUST, SEASONAL, SHAPE, VIEWS, Record, part
+from .layout import ANCHORED, CHANGE, LAGGING, LEVEL, ROBUST, SEASONAL, SHAPE, VIEWS, WEEKLY, Record, part
 from .seasons import is_seasonal
 from .tables import beyond, depth
 from .thresholds import WARM_READINGS, WARM_TIME, speaks
@@ -23,6 +23,7 @@ MODE_SHARE = 0.03  # with more of the sample further out than this, a gap is bet
 MODE_READINGS = 12
 JOINT_HOLD = 0.25  # a group's means see shifts far too small to keep an incident open for
 CONVINCING = 1.3  # isolation beyond which the tails of slow data give way
+WEEKLY_ALONE = 1.5  # strength at which that view is enough for slow data, whose other views mostly see its week
 GAP = 2.0  # no tail model covers a gap, so there a reading must be this many times below the threshold
 
 
@@ -71,6 +72,7 @@ def weigh(series: Record, work: Record, tables: Record, views: Record, heard: in
         work.hold = max(work.hold, hold)
     isolation = (total / (AGREEING * (PRIOR_WEIGHT + weights))) ** (1 / POWER)
     if tables[LEVEL].total < WARM_READINGS and work.time - series.model.birth > WARM_TIME:
+        isolation = max(isolation, work.strengths[WEEKLY] / WEEKLY_ALONE * is_seasonal(series.model))
         # Slow data cannot wait for its tails. They are guesses on the safe side, and give way when the views agree.
         rarity *= max(isolation / CONVINCING, 1.0) ** (2 * (1 - tables[LEVEL].total / WARM_READINGS))
     return max(min(isolation, rarity), gap)
