@@ -119,10 +119,12 @@ class Explainer:
         if note.what in _VERDICTS:
             return self.decision(note.slot, note.time, note.what, note.start, note.end, note.size, note.bound)
         if note.what in _RESOLUTIONS:
-            return Resolved(note.slot, note.time, kind, _RESOLUTIONS[note.what], self._ending(note))
+            return Resolved(note.slot, note.time, kind, _RESOLUTIONS[note.what], self._ending(note, subject))
         if note.what == notes.OPENED:
             return self._opened(note, f"{subject} at " if subject else "")
-        if note.what == notes.ESCALATED:
+        if note.what == notes.ESCALATED and note.low <= note.value <= note.high:
+            reason = f"Now {severity}: it has lasted {duration(note.time - note.start)}, {self._since(note)}."
+        elif note.what == notes.ESCALATED:
             reason = f"Now {severity}: {subject and subject + ' at '}{self._departure(note)}, {self._since(note)}."
         else:
             reason = f"Still anomalous {self._since(note)}. {self._deadline(note)}"
@@ -209,12 +211,15 @@ class Explainer:
         found = [self._findings[view] for view in (first, *(view for view in others[:2] if strengths[view] >= 1))]
         return [f"it has been stuck there for {note.stuck} readings", *found] if note.stuck else found
 
-    def _ending(self, note: Note) -> str:
+    def _ending(self, note: Note, subject: str) -> str:
         value, lasted = numbers(note.value)[0], duration(note.time - note.start)
         if note.what == notes.SUPERSEDED:
             return f"Not recovered: after {lasted}, a further anomaly takes its place."
         if note.what == notes.BECAME_NORMAL:
-            return f"Not recovered: still at {value} after {lasted}, which is now accepted as the new normal."
+            still = f"{subject} still at {value}".lstrip()
+            return f"Not recovered: {still} after {lasted}, which is now accepted as the new normal."
         if note.kind == notes.ABSENCE:
             return f"Readings are back after {lasted}."
+        if subject:  # the column that is now the most blamed need not be the one that was at fault
+            return f"Back to normal after {lasted}."
         return f"Back {'within the limit' if note.kind == notes.LIMIT else 'to normal'} at {value} after {lasted}."

@@ -23,6 +23,7 @@ MASKED_HOLD = 1.5  # how firmly the level of an old cluster must hold an inciden
 # A level is a second normal once the series has come to it so often, and has spent this share of its life there.
 VISITS = 3
 SECOND_SHARE = 0.3
+WIDER = 1.5  # the most that it may widen the usual range: in a small sample, one reading hides all milder ones
 ECHO = 8  # an incident longer than this has bent the window's views
 KNOWN_LEVEL = 256  # readings at an accepted level after which the tables need no help with it
 ACCEPT_READINGS = 14
@@ -110,6 +111,8 @@ def _danger(series: Record, work: Record, cluster: Record) -> tuple[int, float]:
         return notes.ADDS_UP, scattered_bound(model)
     gross = incident.peak >= GROSS or incident.far >= GROSS_READINGS
     missed = gross and weigh(series, work, series.shadow, incident.peak_views, ALL_VIEWS) < 1
+    before, after = model.tables[LEVEL].usual, series.shadow[LEVEL].usual
+    missed |= gross and after[1] - after[0] > WIDER * (before[1] - before[0])
     if incident.far + strays >= CLUMP:
         missed |= _masks(model, series.shadow[LEVEL], cluster.typical + 0.0, CLUMP_HOLD)
     return (notes.FAILS_REPLAY, 0.0) if missed or masks_a_cluster(model, series.shadow[LEVEL]) else (notes.SAFE, dense)
@@ -198,9 +201,12 @@ def adopt_new_normal(series: Record, work: Record) -> None:
     for view in (DAILY, WEEKLY, RUN, OFFSET):
         tables.clear(model.tables[view])
     seasons.mark(model, incident.local_start - MEMORY_RANGE[1], incident.local_start, seasons.LEFT_OUT)
-    seasons.mark(model, incident.local_start + series.rhythm.interval, work.local, seasons.LEARNED)
-    series.window.pending = 0
     trend.restart(model)
+    model.slope = trend.recent_slope(series)
+    # On a ramp, these days would be expected again before the trail has a slope to carry them forward with.
+    state = seasons.LEARNED if model.slope == 0 else seasons.LEFT_OUT
+    seasons.mark(model, incident.local_start + series.rhythm.interval, work.local, state)
+    series.window.pending = 0
     for index in range(CLUSTERS):
         model.clusters[index].left_out = False
     if incident.accepted and incident.readings < KNOWN_LEVEL:

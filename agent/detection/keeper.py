@@ -15,7 +15,7 @@ from .calendar import Calendar
 from .events import Decision, Event, Observations, Resolved
 from .explanations import FINDINGS, KINDS, Explainer, Note
 from .judging import RESULT, ROW
-from .layout import HOLIDAYS, JUDGE_ONLY, LEARN, TRUST
+from .layout import HOLIDAYS, JUDGE_ONLY, LEARN, LEVEL, TRUST
 from .rebuilding import adopt, carry_over, open_quarantine, restore
 from .settings import Policy, Settings
 from .status import describe
@@ -224,8 +224,12 @@ class Keeper:
             for event in replayed
             if isinstance(event, Decision) and event.verdict != "safe"
         ]
-        kept = int((use != JUDGE_ONLY).sum())
+        left_out = sum(event.readings for event in events if isinstance(event, Decision) and event.verdict == "unsafe")
+        waiting = candidate.series["incident"]["readings"][0] * candidate.series["incident"]["open"][0]
+        kept = max(int((use != JUDGE_ONLY).sum() - left_out - waiting), 0)
         reason = f"retrained on {self._explainer.readings(kept, start, end)}"
+        if candidate.series["model"]["tables"]["hold"][0, LEVEL] == 0:
+            reason += ", which is too few to judge by until more have come"
         events.append(Decision(slot, time, "safe", start, end, kept, reason))
         if notes.ANOMALY in _open(series) and not candidate.series["incident"]["open"][0]:
             events.append(Resolved(slot, time, "anomaly", "new_normal", "The retrained model finds this normal."))

@@ -7,7 +7,7 @@ slowly for any one reading to stand out.
 import math
 
 from ...plugins.units import DAY, WEEK
-from .layout import CHANGE, DAILY, OFFSET, RUN, TRAIL, WEEKLY, Record, part
+from .layout import CHANGE, DAILY, LONG_WINDOW, OFFSET, PLATEAU, RUN, SLOW, TRAIL, WEEKLY, Record, part
 from .tables import clear, ranked
 
 SHORTEST_PERIOD = 4  # intervals. Periods double until they are whole days, in which a daily cycle cancels
@@ -15,6 +15,7 @@ YOUNG_TRAIL = 16  # periods kept while they still double
 STEADY = 2.0  # factor within which the slopes along a trend agree
 LONG_TREND = 1.5 * DAY  # a shorter one may be a morning
 SLOPE_CHANGE = 0.3  # share of a seasonal view's range
+RAMP_STEPS = 4.0  # mean steps between readings that a ramp climbs within the window; noise does not
 FEWEST_PERIODS = 6
 CREEP_DEVIATIONS = 3.0  # of single readings
 CREEP_ERRORS = 5.0  # of the older version's course; wide, as it rests on few periods
@@ -24,6 +25,18 @@ CREEP_PERIODS = 2  # a creep has lasted this long
 @part
 def restart(model: Record) -> None:
     model.trail.size, model.period.count, model.period.length, model.slope = 0, 0, 0, 0
+
+
+@part
+def recent_slope(series: Record) -> float:
+    """If the open incident has been one ramp throughout, its slope, to go by until the trail has one. Otherwise 0."""
+    window, incident = series.window, series.incident
+    if window.size < LONG_WINDOW or incident.end - incident.start < LONG_TREND:
+        return 0.0
+    rise = window.values[0] - window.values[LONG_WINDOW - 1]
+    slope = rise / ((LONG_WINDOW - 1) * series.rhythm.interval)
+    share = abs(slope) * (incident.end - incident.start) / (incident.high - incident.low)
+    return slope if 1 / STEADY < share < STEADY and abs(rise) > RAMP_STEPS * window.unrest else 0.0
 
 
 @part
@@ -59,7 +72,8 @@ def _close(model: Record, work: Record, interval: float) -> None:
     times[last], means[last], variances[last] = period.time, period.mean, period.squares / period.count
     trail.size += 1
     period.count = 0
-    model.slope = _steady_slope(trail, work, period.length)
+    if trail.size >= FEWEST_PERIODS:
+        model.slope = _steady_slope(trail, work, period.length)
     _set_long_slope(model, model.slope if times[last] - times[0] >= LONG_TREND else 0.0)
     if trail.size >= YOUNG_TRAIL and period.length < _longest_period(interval):
         period.length *= 2
@@ -82,14 +96,15 @@ def _set_long_slope(model: Record, slope: float) -> None:
         if abs(slope - model.long_slope) * lag > SLOPE_CHANGE * width:
             clear(model.tables[view])
             clear(model.tables[summary])
+    if slope != 0:  # these learn nothing on a trend, and would speak of where it began once it ends
+        clear(model.tables[PLATEAU])
+        clear(model.tables[SLOW])
     model.long_slope = slope
 
 
 @part
 def _steady_slope(trail: Record, work: Record, length: float) -> float:
     """The median slope over about thirds of the trail, in whole days or weeks if it can, or 0 if they disagree."""
-    if trail.size < FEWEST_PERIODS:
-        return 0.0
     lag = trail.size // 3
     for cycle in (DAY, WEEK):
         periods = int(cycle / length)

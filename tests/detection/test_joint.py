@@ -23,6 +23,7 @@ def test_a_broken_correlation_is_caught_though_each_column_stays_in_range(interv
     assert opened.blame["cpu"] + opened.blame["requests"] > 0.8
     assert sum(opened.blame.values()) == pytest.approx(1)
     assert not seen.alerting()[-1]
+    assert seen.of(Resolved)[-1].reason.startswith("Back to normal after")
 
 
 def test_the_column_at_fault_is_named_with_its_own_value_and_range():

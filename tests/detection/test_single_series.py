@@ -53,6 +53,21 @@ def test_a_ramp_is_quiet_until_its_slope_changes(wobble):
     assert len(seen.opened(5000, 5010)) == 1
 
 
+def test_a_steeper_ramp_is_one_incident_and_then_normal():
+    values = np.cumsum(np.r_[np.full(4000, 0.1), np.full(3000, 0.5)]) + 0.2 * noise(7000)
+    seen = watch(values)
+    assert len(seen.opened(4000, 4010)) == 1
+    assert seen.alerting()[4900:].mean() < 0.02
+
+
+def test_one_bad_daily_row_does_not_hide_a_milder_one():
+    values = 1000 + 50 * (noise(110) - 100)
+    values[[90, 100]] *= 0.5, 0.7
+    seen = watch(values, DAY, crowd=12)
+    assert seen.opened(85) == [90, 100]
+    assert seen.status()["typical"][0] > 600
+
+
 def test_a_busy_series_that_falls_to_zero_alerts_though_zero_is_near_its_range():
     values = np.exp(noise(3000) - 100)
     values[2000:] = 0
