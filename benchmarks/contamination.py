@@ -23,7 +23,7 @@ from sklearn.ensemble import IsolationForest
 TRAINING, PAUSE, REPEAT = 2000, 300, 50
 SHARES = (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 DISTANCES = {"near": 6.0, "far": 20.0}
-SEEDS = 3
+SEEDS, PEER_SEEDS = 12, 3  # the peers are slower
 PEER_QUANTILE = 0.995
 TAU = 0.85  # about what the default budget gives at this size
 TIMES = 1767571200.0 + 300 * np.arange(TRAINING + PAUSE + REPEAT)
@@ -64,10 +64,10 @@ def sweep(dense: bool, distance: float, dimensions: int, first: bool) -> dict[st
         runs = [run(share, dense, distance, dimensions, first, seed) for share in SHARES]
         for name, guard in (("guard on", True), ("guard off", False)):
             flagged[name] += [woodward(rows, guard)[-REPEAT:].mean() / SEEDS for rows in runs]
-        for name, scorer in (("krcf", krcf_scores), ("scikit-learn", scikit_scores)):
+        for name, scorer in (("krcf", krcf_scores), ("scikit-learn", scikit_scores)) if seed < PEER_SEEDS else ():
             scores = np.array([scorer(rows) for rows in runs])
             threshold = np.quantile(scores[0, TRAINING // 4 : -REPEAT], PEER_QUANTILE)
-            flagged[name] += (scores[:, -REPEAT:] > threshold).mean(axis=1) / SEEDS
+            flagged[name] += (scores[:, -REPEAT:] > threshold).mean(axis=1) / PEER_SEEDS
     return flagged
 
 
