@@ -8,7 +8,8 @@ So is one that lies deep in an empty gap between two modes (Pelletier 2024, sect
 
 import math
 
-from .layout import ANCHORED, CHANGE, LAGGING, LEVEL, ROBUST, SEASONAL, SHAPE, VIEWS, WEEKLY, Record, part
+from ..forests.compiled import part
+from .layout import ANCHORED, CHANGE, LAGGING, LEVEL, ROBUST, SEASONAL, SHAPE, VIEWS, WEEKLY, Record
 from .seasons import is_seasonal
 from .tables import beyond, depth
 from .thresholds import WARM_READINGS, WARM_TIME, speaks

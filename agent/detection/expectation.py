@@ -2,7 +2,8 @@
 
 import math
 
-from .layout import CHANGE, LEVEL, Record, part
+from ..forests.compiled import part
+from .layout import CHANGE, LEVEL, Record
 from .thresholds import speaks
 
 

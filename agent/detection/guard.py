@@ -6,9 +6,10 @@ They have been learned by the shadow tables only. A verdict either makes the sha
 import math
 
 from ...plugins.units import DAY
+from ..forests.compiled import part
 from . import notes, routines, seasons, tables, trend
 from .evidence import weigh
-from .layout import ALL_VIEWS, CLUSTERS, DAILY, LEVEL, OFFSET, RUN, WEEKLY, Record, part
+from .layout import ALL_VIEWS, CLUSTERS, DAILY, LEVEL, OFFSET, RUN, WEEKLY, Record
 from .thresholds import calibrate
 
 # The paper's bounds are asymptotic. At these sample sizes a cluster that is 2 to 3 times smaller masks.

@@ -3,10 +3,11 @@
 import math
 
 from ...plugins.units import HOUR
+from ..forests.compiled import part
 from . import guard, notes, tables
 from .evidence import anchored_views, between_modes, weigh
 from .expectation import expect, size, wanted
-from .layout import ALL_VIEWS, ANCHORED, CHANGE, DAILY, JUDGE_ONLY, LAGGING, LEVEL, TRUST, VIEWS, WINDOW, Record, part
+from .layout import ALL_VIEWS, ANCHORED, CHANGE, DAILY, JUDGE_ONLY, LAGGING, LEVEL, TRUST, VIEWS, WINDOW, Record
 from .thresholds import speaks
 from .window import against
 

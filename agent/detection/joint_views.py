@@ -11,11 +11,11 @@ import math
 from typing import NamedTuple
 
 from ..forests import bank as forests
-from ..forests.compiled import kernel
+from ..forests.compiled import kernel, part
 from ..forests.isolation_trees import height_if_added
 from . import judging
 from .incidents import quiet_readings
-from .layout import DAILY, JUDGE_ONLY, LEVEL, ORDINARY, PLATEAU, RUN, WEEKLY, Record, part, record
+from .layout import DAILY, JUDGE_ONLY, LEVEL, ORDINARY, PLATEAU, RUN, WEEKLY, Record, record
 from .tables import LEAST_DEPTH
 from .thresholds import chance
 from .window import against, lasting

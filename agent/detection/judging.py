@@ -3,24 +3,11 @@
 import math
 
 from ...plugins.units import DAY
+from ..forests.compiled import part
 from . import incidents, notes, retraining, routines, seasons, tables, trend, watches
 from .evidence import weigh
 from .expectation import expect
-from .layout import (
-    ALL_VIEWS,
-    DAILY,
-    DELAY,
-    JUDGE_ONLY,
-    LEVEL,
-    ORDINARY,
-    PLATEAU,
-    RECENT,
-    VIEWS,
-    WEEKLY,
-    Record,
-    part,
-    record,
-)
+from .layout import ALL_VIEWS, DAILY, DELAY, JUDGE_ONLY, LEVEL, ORDINARY, PLATEAU, RECENT, VIEWS, WEEKLY, Record, record
 from .rhythm import keep_time
 from .thresholds import calibrate, can_judge
 

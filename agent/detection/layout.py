@@ -11,14 +11,11 @@ rounded to float32, so a * value + b leaves the same state. A *stamp* is whole s
 incident is open, `model.tables` takes none of its readings, so the model can be saved at any time.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 Record = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The views, which views.py describes, and sets of them as bits.
 VIEWS = 11
@@ -49,11 +46,6 @@ ORDINARY = 0  # the kind of a day that is neither in HOLIDAYS nor in MONTH_ENDS
 
 # How a reading may be used.
 JUDGE_ONLY, LEARN, TRUST = range(3)
-
-
-def part(function: Function) -> Function:
-    """Compile into the kernels that call it. It allocates nothing, and division by zero raises nothing."""
-    return cast(Function, cast(Any, register_jitable)(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 def record(**fields: Any) -> np.dtype[Any]:

@@ -1,6 +1,7 @@
 """Notes: what compiled code writes down for `explanations` to turn into events."""
 
-from .layout import LEVEL, RECENT, VIEWS, Record, part
+from ..forests.compiled import part
+from .layout import LEVEL, RECENT, VIEWS, Record
 
 ANOMALY, LIMIT, ABSENCE, CREEP = range(4)
 INFO, WARNING, CRITICAL = range(3)

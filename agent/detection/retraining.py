@@ -6,8 +6,9 @@ The shadow tables hold the candidate, so this runs only while no incident is ope
 import math
 
 from ...plugins.units import WEEK
+from ..forests.compiled import part
 from . import guard, notes, routines, seasons, tables, trend
-from .layout import LEVEL, VIEWS, WINDOW, Record, part
+from .layout import LEVEL, VIEWS, WINDOW, Record
 from .thresholds import calibrate
 
 SCHEDULE_READINGS = 28  # the default period is whole weeks that hold at least this many readings

@@ -3,9 +3,9 @@
 import math
 
 from ...plugins.units import DAY, HOUR, WEEK
-from ..forests.compiled import kernel
+from ..forests.compiled import kernel, part
 from . import notes, seasons
-from .layout import GAPS, Record, part
+from .layout import GAPS, Record
 from .tables import ranked
 from .work import NOTES
 

@@ -3,7 +3,8 @@
 import math
 
 from ...plugins.units import DAY, HOUR, WEEK
-from .layout import CLUSTERS, DAILY, LEVEL, WEEKLY, Record, part
+from ..forests.compiled import part
+from .layout import CLUSTERS, DAILY, LEVEL, WEEKLY, Record
 
 ANY_TIME = -1.0  # the period of a cluster that the operator accepted
 JITTER = HOUR / 2  # by which a job may start early or late

@@ -7,7 +7,8 @@ own, whose clock runs only on such days.
 import math
 
 from ...plugins.units import DAY, HOUR, WEEK
-from .layout import DAYS, HOLIDAYS, LEVEL, ORDINARY, RING_SIZES, WEEKS, Record, part
+from ..forests.compiled import part
+from .layout import DAYS, HOLIDAYS, LEVEL, ORDINARY, RING_SIZES, WEEKS, Record
 from .tables import ranked
 
 EMPTY, LEARNED, LEFT_OUT = range(3)

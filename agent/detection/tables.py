@@ -4,8 +4,9 @@ A knot is a value with the number of readings near it. The closest neighbours me
 to the distance from the centre, so tails and gaps stay sharp while the sample grows to any size.
 """
 
+from ..forests.compiled import part
 from ..forests.sums import bernoulli_sums, c, neighbours
-from .layout import KNOTS, VIEWS, Record, part
+from .layout import KNOTS, VIEWS, Record
 
 LEAST_DEPTH = 0.02  # keeps scores finite
 

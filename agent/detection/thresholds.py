@@ -10,7 +10,8 @@ Thresholds are on the *depth*, height - 1, which falls to 0 with distance.
 import math
 
 from ...plugins.units import WEEK
-from .layout import DAILY, DAYS, LEVEL, RUN, SEASONAL, SPANS, VIEWS, WEEKS, Record, part
+from ..forests.compiled import part
+from .layout import DAILY, DAYS, LEVEL, RUN, SEASONAL, SPANS, VIEWS, WEEKS, Record
 from .seasons import is_seasonal
 from .settings import DEFAULT_SPACING
 from .tables import beyond, depth, quantile

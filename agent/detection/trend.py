@@ -7,7 +7,8 @@ slowly for any one reading to stand out.
 import math
 
 from ...plugins.units import DAY, WEEK
-from .layout import CHANGE, DAILY, LONG_WINDOW, OFFSET, PLATEAU, RUN, SLOW, TRAIL, WEEKLY, Record, part
+from ..forests.compiled import part
+from .layout import CHANGE, DAILY, LONG_WINDOW, OFFSET, PLATEAU, RUN, SLOW, TRAIL, WEEKLY, Record
 from .tables import clear, ranked
 
 SHORTEST_PERIOD = 4  # intervals. Periods double until they are whole days, in which a daily cycle cancels

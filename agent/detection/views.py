@@ -16,22 +16,9 @@ UNREST   a moving average of the steps between readings
 import numpy as np
 
 from ..forests import bank as forests
+from ..forests.compiled import part
 from . import seasons, window
-from .layout import (
-    DAILY,
-    DAYS,
-    HOLIDAYS,
-    JUDGE_ONLY,
-    LEVEL,
-    ORDINARY,
-    SHAPE,
-    SHINGLE,
-    WEEKLY,
-    WEEKS,
-    WINDOW,
-    Record,
-    part,
-)
+from .layout import DAILY, DAYS, HOLIDAYS, JUDGE_ONLY, LEVEL, ORDINARY, SHAPE, SHINGLE, WEEKLY, WEEKS, WINDOW, Record
 from .window import against
 
 LARGEST = 1e18  # own units; its square is still a float32

@@ -1,8 +1,9 @@
 """The incidents that need no quarantine: a hard limit that is passed, and a slow creep."""
 
+from ..forests.compiled import part
 from . import guard, notes, trend
 from .expectation import wanted
-from .layout import Record, part
+from .layout import Record
 
 LIMIT_QUIET = 2  # readings back inside a limit, so that one which hovers at it is one incident
 

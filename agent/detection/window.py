@@ -2,6 +2,7 @@
 
 import math
 
+from ..forests.compiled import part
 from .layout import (
     CHANGE,
     DAILY,
@@ -18,7 +19,6 @@ from .layout import (
     WEEKLY,
     WINDOW,
     Record,
-    part,
 )
 from .tables import beyond, ranked
 from .thresholds import can_judge, chance

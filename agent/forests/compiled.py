@@ -43,6 +43,11 @@ def step(function: Function) -> Function:
     return cast(Function, cast(Any, register_jitable)(forceinline=True, **_OPTIONS)(function))
 
 
+def part(function: Function) -> Function:
+    """A `step` that is not copied into each caller: for long ones, where that would only slow the compiling."""
+    return cast(Function, cast(Any, register_jitable)(**_OPTIONS)(function))
+
+
 def summing(function: Function) -> Function:
     """A `step` whose sums may be reordered into vectors."""
     return cast(Function, cast(Any, register_jitable)(fastmath={"reassoc"}, **_OPTIONS)(function))
