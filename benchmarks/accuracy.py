@@ -20,9 +20,9 @@ from woodward.agent.detection.joint import JointDetector
 from woodward.agent.detection.settings import Policy, Settings
 
 
-def watch(times, values, crowd=1, guard=True, settings=None, key="value") -> Observations:
+def watch(times, values, crowd=1, guard=True, key="value") -> Observations:
     """One series, or one group if `values` has columns, from its first reading to its last."""
-    policy, settings = Policy(guard=guard), settings or Settings()
+    policy, settings = Policy(guard=guard), Settings()
     crowds, learn = np.full(len(times), crowd), np.ones(len(times), bool)
     if values.ndim == 2:
         columns = [f"column {number}" for number in range(values.shape[1])]

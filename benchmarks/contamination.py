@@ -11,7 +11,6 @@ The peers get the threshold that flags 0.5% of an uncontaminated run, which is t
 """
 
 import itertools
-import math
 import sys
 
 import matplotlib.pyplot as plt
@@ -19,6 +18,8 @@ import numpy as np
 from accuracy import alerting, watch
 from krcf import RandomCutForest
 from sklearn.ensemble import IsolationForest
+
+from woodward.agent.forests.bounds import cluster_bound, scatter_bound
 
 TRAINING, PAUSE, REPEAT = 2000, 300, 50
 SHARES = (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -81,7 +82,7 @@ def main(image: str) -> None:
         flagged = sweep(dense, DISTANCES[distance], dimensions, first)
         for (name, shares), style in zip(flagged.items(), ("o-", "s--", "^:", "v:"), strict=True):
             panel.plot(100 * np.array(SHARES), 100 * shares, style, label=name, markersize=4)
-        bound = math.pow(TRAINING, TAU / (2 if dense else 3)) / TRAINING
+        bound = (cluster_bound if dense else scatter_bound)(TRAINING, TAU) / TRAINING
         panel.axvline(100 * bound, color="grey", linewidth=1, label="the theory's bound")
         panel.set(title=title, xscale="symlog", xlim=(0, 21))
         panel.set_xticks([0, 1, 2, 5, 10, 20], ["0", "1", "2", "5", "10", "20"])

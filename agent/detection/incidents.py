@@ -40,9 +40,8 @@ def begin(series: Record, work: Record) -> None:
     incident.open, incident.announced, incident.accepted, incident.warned = True, False, False, False
     incident.start = incident.accept_from = incident.end = work.time
     incident.local_start, incident.wanted_since = work.local, math.nan
-    incident.readings = incident.held = incident.quiet = incident.settled = incident.far = incident.firm = (
-        incident.far_view
-    ) = incident.far_side = incident.large = 0
+    incident.readings = incident.held = incident.quiet = incident.settled = incident.large = 0
+    incident.far = incident.firm = incident.far_view = incident.far_side = 0
     incident.low, incident.high, incident.total, incident.anomalous, incident.peak = math.inf, -math.inf, 0, 0, 0
     incident.anchor = work.bases[CHANGE, 0]
     tables.copy_all(series.model.tables, series.shadow)

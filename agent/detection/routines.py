@@ -45,6 +45,11 @@ def _margin(cluster: Record) -> float:
 
 
 @part
+def _covers(cluster: Record, x: float) -> bool:
+    return cluster.low - _margin(cluster) <= x <= cluster.high + _margin(cluster)
+
+
+@part
 def alike(cluster: Record, earlier: Record) -> bool:
     return abs(cluster.typical - earlier.typical) <= _margin(cluster) + (cluster.high - cluster.low) / 2
 
@@ -89,10 +94,9 @@ def period_of(series: Record, work: Record, cluster: Record) -> float:
 @part
 def _returns(series: Record, work: Record, cluster: Record) -> bool:
     """Whether the reading in hand is back to normal from a cluster's level. The window's views see that as a change."""
-    margin = _margin(cluster)
-    if abs(work.x - cluster.normal) <= margin:
+    if abs(work.x - cluster.normal) <= _margin(cluster):
         for index in range(series.window.size):
-            if cluster.low - margin <= series.window.values[index] <= cluster.high + margin:
+            if _covers(cluster, series.window.values[index] + 0.0):
                 return True
     return False
 
@@ -102,14 +106,13 @@ def excuse(series: Record, work: Record) -> float:
     """The period of a routine or accepted cluster that the reading in hand belongs to, or 0."""
     for index in range(CLUSTERS):
         cluster = series.model.clusters[index]
-        margin = _margin(cluster)
         if cluster.readings == 0 or cluster.until < work.local:
             continue
         if cluster.period == ANY_TIME:
-            if cluster.low - margin <= work.x <= cluster.high + margin or _returns(series, work, cluster):
+            if _covers(cluster, work.x) or _returns(series, work, cluster):
                 return ANY_TIME
             continue
-        slack, centre = _slack(series, cluster), cluster.normal
+        slack, centre, margin = _slack(series, cluster), cluster.normal, _margin(cluster)
         due = (work.local - cluster.start + slack) % cluster.period <= cluster.end - cluster.start + 2 * slack
         within = min(cluster.low, centre) - margin <= work.x <= max(cluster.high, centre) + margin
         # What the rings find wrong at this time, if it is not the job appearing, is news: it may be missing.
@@ -125,7 +128,6 @@ def excuses(model: Record, x: float, local: float) -> bool:
     """Whether x is the level of some routine or accepted cluster, at whatever time."""
     for index in range(CLUSTERS):
         cluster = model.clusters[index]
-        margin = _margin(cluster)
-        if cluster.readings and cluster.until >= local and cluster.low - margin <= x <= cluster.high + margin:
+        if cluster.readings and cluster.until >= local and _covers(cluster, x):
             return True
     return False

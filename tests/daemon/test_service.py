@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-import sqlite3
 import subprocess
 import time
 
@@ -162,13 +161,7 @@ def test_a_live_source_is_buffered_while_sqlite_is_locked(project, monkeypatch):
     monkeypatch.setattr("woodward.agent.monitor.MOST_BUFFERED", 5)
     project.configure(source={"type": "gauge", "path": "gauge"})
     project.poll()
-    (monitor,) = project.monitors()
-    with sqlite3.connect(project.folder / "state" / "woodward.db", isolation_level=None) as other:
-        other.execute("BEGIN IMMEDIATE")
-        for _ in range(8):
-            project.now += 15
-            with pytest.raises(Exception, match="database is locked"):
-                monitor.poll()
+    project.poll_while_locked(8, every=15)
     project.now += 15
     assert "3 readings did not fit in memory" in project.poll()[0]["text"]
     assert readings(project) == {"m": (project.folder / "gauge").stat().st_size - 3}

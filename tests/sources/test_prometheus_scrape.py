@@ -1,5 +1,3 @@
-import sqlite3
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -86,13 +84,7 @@ def test_histograms_are_scraped_while_the_store_is_locked(project, monkeypatch):
         server.answer = lambda request: Reply(body=page.format(project.now))
         project.configure(source={"type": "prometheus_scrape", "url": server.url, "quantiles": [0.5]})
         project.poll()
-        (monitor,) = project.monitors()
-        with sqlite3.connect(project.folder / "state" / "woodward.db", isolation_level=None) as other:
-            other.execute("BEGIN IMMEDIATE")
-            for _ in range(4):
-                project.now += 60
-                with pytest.raises(Exception, match="database is locked"):
-                    monitor.poll()
+        project.poll_while_locked(4, every=60)
         project.now += 60
         project.poll()
     project.stop()

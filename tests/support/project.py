@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 import yaml
 from click.testing import CliRunner
 
@@ -97,6 +99,16 @@ class Project:
         times = [START + STEP * (self.fed + i) for i in range(count)]
         self.append([(k, float(v[i]), t) for i, t in enumerate(times) for k, v in columns.items()], tape, **entry)
         self.fed, self.now = self.fed + count, max(self.now, times[-1])
+
+    def poll_while_locked(self, polls, every):
+        """Polls that fail, `every` seconds apart, while another connection holds SQLite's write lock."""
+        (monitor,) = self.monitors()
+        with sqlite3.connect(self.folder / "state" / "woodward.db", isolation_level=None) as other:
+            other.execute("BEGIN IMMEDIATE")
+            for _ in range(polls):
+                self.now += every
+                with pytest.raises(Exception, match="database is locked"):
+                    monitor.poll()
 
     def drop(self, name, text):
         (self.folder / "drops").mkdir(exist_ok=True)
