@@ -12,6 +12,14 @@ Match = Annotated[dict[str, str], BeforeValidator(lambda value: {"series": value
 """Label names to shell-style patterns, all of which must match. Plain text is a pattern for `series`."""
 
 
+def parse_matcher(word: str) -> tuple[str, str]:
+    """The label and pattern of `label=pattern` or `label!=pattern`. Any other word is a pattern for the series."""
+    label, equals, pattern = word.partition("=")
+    if not equals or "{" in label:
+        return "series", word
+    return (label[:-1], f"!{pattern}") if label.endswith("!") else (label, pattern)
+
+
 def matches(match: Mapping[str, str], series: str, labels: Mapping[str, str] | None = None) -> bool:
     """`series` matches a name or a whole key; `name` is the series' name unless it has a label called that.
 

@@ -88,7 +88,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_metric_is_documented_and_the_rules_are_valid():
-    metrics = set(re.findall(r'"(woodward_\w+)"', (ROOT / "agent/daemon/metrics.py").read_text()))
+    code = "".join((ROOT / "agent" / name).read_text() for name in ("daemon/metrics.py", "web/series_metrics.py"))
+    metrics = set(re.findall(r'"(woodward_\w+)"', code))
     rules = ROOT / "packaging" / "prometheus-rules.yaml"
     for path, relation in (ROOT / "docs/operating.md", set.__eq__), (rules, set.__le__):
         assert relation(

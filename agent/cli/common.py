@@ -32,17 +32,16 @@ limit_option = click.option("-n", "--limit", type=click.IntRange(1), help="Only 
 
 
 def parse_matchers(words: Sequence[str]) -> dict[str, str]:
-    """`label=pattern` and `label!=pattern`. Any other word is a pattern for the series."""
+    from ..matching import parse_matcher
+
     match = {}
     for word in words:
-        label, equals, pattern = word.partition("=")
-        if not equals or "{" in label:
-            label, pattern = "series", word
-        if label.removesuffix("!") in match:
+        label, pattern = parse_matcher(word)
+        if label in match:
             raise click.UsageError(
                 f"{word}: all matchers must fit at once, so give one for each label, or use two commands"
             )
-        match[label.removesuffix("!")] = f"!{pattern}" if label.endswith("!") else pattern
+        match[label] = pattern
     return match
 
 

@@ -69,6 +69,14 @@ def with_templates(service: Service, changes: Sequence[Change]) -> list[Change]:
     return [{**row, "template": known.get((row["monitor"], row["series"]))} for row in changes]
 
 
+def worst_incidents(service: Service) -> dict[tuple[int, str], int]:
+    """By shard id and key, the severity of each series' worst open incident, counted from 1."""
+    worst: dict[tuple[int, str], int] = {}
+    for shard, key, severity in service.store.incidents.open_series():
+        worst[shard, key] = max(worst.get((shard, key), 0), SEVERITIES.index(severity) + 1)
+    return worst
+
+
 def search(
     service: Service, monitor: str | None, text: str, order: Order, paging: Paging, ranking: str | None = None
 ) -> Ranked:
@@ -80,12 +88,10 @@ def search(
     if words := text.casefold().split():
         texts = (f"{r['series']} {r.get('template') or ''} {s['monitor']} {s['site']}".casefold() for s, r in found)
         found = [entry for entry, own in zip(found, texts, strict=True) if all(map(own.__contains__, words))]
-    worst: dict[tuple[int, str], int] = {}
-    for shard, key, severity in service.store.incidents.open_series():
-        worst[shard, key] = max(worst.get((shard, key), 0), SEVERITIES.index(severity) + 1)
+    worst = worst_incidents(service)
 
     def unusualness(shard: Shard, row: Summary) -> tuple[float, ...]:
-        age = 0 if _is_current(row, now) else now - (row["time"] or 0)
+        age = 0 if is_current(row, now) else now - (row["time"] or 0)
         return -worst.get((shard["id"], row["series"]), 0), age, -(row["score"] or 0)
 
     ranks: dict[Order, Callable[[Shard, Summary], Any]] = {
@@ -102,7 +108,7 @@ def search(
         {
             **series_row(*by_name[name]),
             "severity": severities[worst.get(name, 0)],
-            "current": _is_current(by_name[name][1], now),
+            "current": is_current(by_name[name][1], now),
         }
         for name in paging.cut(names)
         if name in by_name
@@ -110,7 +116,7 @@ def search(
     return {**paging.of(rows, len(names)), "ranking": ranking}
 
 
-def _is_current(row: Summary, now: float) -> bool:
+def is_current(row: Summary, now: float) -> bool:
     return now - (row["time"] or 0) <= LAG_SECONDS + CURRENT_INTERVALS * (row["interval"] or 0)
 
 

@@ -12,7 +12,9 @@ from ..errors import NotFoundError, UserError
 from ..service import Service
 from . import guards
 from .api import api
+from .asking import Scrape, query
 from .pages import error_page, pages
+from .series_metrics import series_exposition
 
 if TYPE_CHECKING:
     from ..daemon.agent import Agent
@@ -54,6 +56,11 @@ def create_app(agent: "Agent") -> Flask:
     @app.get("/metrics")
     def metrics() -> Response:
         return Response(exposition(agent), content_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/metrics/series")
+    def series_metrics() -> Response:
+        text = series_exposition(g.service, query(Scrape).monitor, request.args.getlist("match"))
+        return Response(text, content_type=CONTENT_TYPE_LATEST)
 
     @app.get("/healthz")
     def healthz() -> Response:

@@ -35,6 +35,11 @@ class OfShard(OfMonitor):
     shard: int | None = None
 
 
+class Scrape(OfMonitor):
+    match: Text | None = None
+    """It may be repeated."""
+
+
 class Paged(OfMonitor):
     page: int = Field(default=1, ge=1, le=1_000_000)
     size: int = Field(default=50, ge=1, le=1000)

@@ -15,7 +15,7 @@ from ..config.values import address
 
 # These give away nothing: the probes, and what the page that asks for the token is made of.
 OPEN = {"healthz", "readyz", "static"}
-FOR_MACHINES = {"healthz", "readyz", "metrics"}
+FOR_MACHINES = {"healthz", "readyz", "metrics", "series_metrics"}
 REMEMBER_SECONDS = 30 * int(DAY)
 NO_TOKEN = (
     "changes are off, since no token is set; put a secret of 16 characters or more in the config as web.token, "

@@ -109,12 +109,13 @@ class PrometheusQuery(Counters, Http, Source):
     def _queries(self) -> list[tuple[str | None, str]]:
         return [*([(self.name, self.query)] if self.query else []), *self.queries.items()]
 
-    def _result(self, query: str, first: int, last: int, step: float, warnings: list[str]) -> list[dict[str, Any]]:
+    def evaluate(self, query: str, start: float, end: float, step: float, warnings: list[str]) -> list[dict[str, Any]]:
+        """The server's result for one range query. Its warnings are added to `warnings`."""
         given = urlsplit(self.url.get_secret_value()).path.rstrip("/")
         path = next(
             (_ENDPOINT.removeprefix(part) for part in (_ENDPOINT, "/api/v1") if given.endswith(part)), _ENDPOINT
         )
-        span = {"start": f"{first * step:.3f}", "end": f"{last * step:.3f}", "step": f"{step:.3f}"}
+        span = {"start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.3f}"}
         answer = self.request("GET", path, {"query": query, **span}).json()
         if not isinstance(answer, dict) or answer.get("status") not in ("success", "error"):
             raise PermanentError("the answer is not that of a Prometheus query API; set `url` to the server's address")
@@ -128,7 +129,7 @@ class PrometheusQuery(Counters, Http, Source):
     ) -> dict[tuple[str, bool], list[Any]]:
         """Each series' points, by its key and whether it is a counter."""
         series = {}
-        for found in self._result(query, first, last, step, warnings):
+        for found in self.evaluate(query, first * step, last * step, step, warnings):
             labels = dict(found["metric"])
             own = labels.pop("__name__", "")
             called = name or own or self.context.name or "value"
