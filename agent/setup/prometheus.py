@@ -29,7 +29,10 @@ MOST_BY_THE_MINUTE = 200
 _COUNTER, _STATUS, _BUCKETS = "http_requests_total", "code", "http_request_duration_seconds_bucket"
 _STATUSES = "code", "status", "status_code", "response_code", "http_status_code", "http_response_status_code"
 _OF_REQUESTS = r"\\w*(http|request)\\w*_(total|count|(milli)?seconds_bucket)"
-_NOT_OF_A_SERVICE = "(promhttp|prometheus|alertmanager|nginx_http)_.*|.*(client|bytes|size|error|fail|exception).*"
+_OF_MONITORING = "(promhttp|prometheus|alertmanager|pushgateway|nginx_http)_.*|.*exporter.*"
+_OF_SOMETHING_ELSE = ".*(client|bytes|size|error|fail|exception).*"
+# Their histograms have tens of thousands of series, which the backfill would make the server read.
+_CONTROL_PLANE = ".*(apiserver|kubelet|etcd).*"
 
 
 class Fit(NamedTuple):
@@ -90,7 +93,8 @@ def _labels(server: PrometheusQuery, promql: str) -> list[dict[str, str]]:
 
 def _in_local_names(text: str, server: PrometheusQuery) -> dict[str, list[str]]:
     """Each query of `requests`, once for every metric that stands for some job's requests."""
-    selector = f'{{__name__=~"{_OF_REQUESTS}", __name__!~"{_NOT_OF_A_SERVICE}"}}'
+    unwanted = f"{_OF_MONITORING}|{_OF_SOMETHING_ELSE}|{_CONTROL_PLANE}"
+    selector = f'{{__name__=~"{_OF_REQUESTS}", __name__!~"{unwanted}", job!~"{_CONTROL_PLANE}"}}'
     found = [
         _Metric(labels.get("job", ""), labels["__name__"], _status_label(labels))
         for labels in _labels(server, f"count by (__name__, job, {', '.join(_STATUSES)}) ({selector})")

@@ -29,6 +29,8 @@ def prometheus(tmp_path_factory):
     fleet.service("mesh", "istio_requests_total", "response_code", "istio_request_duration_milliseconds", 1000)
     fleet.service("flask", "http_requests_total", "status", "http_request_duration_seconds")
     fleet.counter("http_client_requests_total", 7, {"job": "java", "code": "200"})
+    fleet.service("control", "apiserver_request_total", "code", "apiserver_request_duration_seconds")
+    fleet.counter("http_requests_total", 0.01, {"job": "idle", "code": "500"})
     fleet.deployment("cart")
     fleet.deployment("deleted", available=0)
     for name in "lost", "gone":
@@ -57,6 +59,7 @@ def test_only_what_the_server_has_is_written_and_requests_are_found_by_any_name(
     wanted = {"requests": 50, "errors_percent": 2, "latency_p95_seconds": 0.925}
     jobs = "api", "flask", "java", "mesh"
     wanted = {f'{name}{{job="{job}"}}': value for name, value in wanted.items() for job in jobs}
+    wanted |= {'requests{job="idle"}': 0.01, 'errors_percent{job="idle"}': 10}
     assert latest(config, "requests") == pytest.approx(wanted, rel=0.3)
     disks = {key: value for key, value in latest(config, "node-exporter").items() if "mountpoint" in key}
     assert list(disks.values()) == pytest.approx([40, 10])

@@ -8,9 +8,10 @@ requests:
     queries:
       requests: >-
         sum by (namespace, job, service) (rate(http_requests_total[5m]))
-      errors_percent: >-
+      errors_percent: >-   # of at least 30 requests, so that one failure in a quiet hour is not 100%
         100 * sum by (namespace, job, service) (rate(http_requests_total{code=~"5.."}[5m])
-        or 0 * rate(http_requests_total{code!=""}[5m])) / sum by (namespace, job, service) (rate(http_requests_total[5m]))
+        or 0 * rate(http_requests_total{code!=""}[5m]))
+        / clamp_min(sum by (namespace, job, service) (rate(http_requests_total[5m])), 0.1)
       latency_p95_seconds: >-
         histogram_quantile(0.95, sum by (namespace, job, service, le) (rate(http_request_duration_seconds_bucket[5m])))
   alert_by: [job]
