@@ -180,7 +180,7 @@ class Journald(Source):
             groups[tuple(_text(entry.get(_LABELS[label])) for label in self.labels)].append((entry, text, level))
         for values, rows in groups.items():
             group, lines, levels = zip(*rows, strict=True)
-            (table := Table(len(lines))).put(range(len(lines)), {"message": lines})
+            table = Table(len(lines), message=list(lines))
             find_requests("\n".join(lines), lines, np.ones(len(lines), bool), table)
             status, latencies = finish_requests(table, table.get("message"))
             names = (_text(entry.get("SYSLOG_IDENTIFIER")) for entry in group)

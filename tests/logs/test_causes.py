@@ -44,7 +44,7 @@ def test_the_path_and_upstream_behind_errors_or_slowness_are_named_and_masked(ra
         requests = [(paths[i % 3], f"web{i % 2}") for i in range(rate)]
         failed = [path == paths[2] or (bad and (path, host) == (paths[0], "web1")) for path, host in requests]
         return LogLines(
-            [f"GET {path} HTTP/1.1\nupstream: http://ann:hunter@{host}" for path, host in requests],
+            [f"GET {path} HTTP/1.1\nto: \thttp://ann:hunter@{host}" for path, host in requests],
             status=[503 if fails else 200 for fails in failed],
             fields={"request_time": [3 if bad and path == "/cart" else 0.1 for path, _ in requests]},
         )

@@ -3,6 +3,8 @@ import json
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import logs as made_up
 from support.logs import MONDAY, append, source
 
@@ -16,11 +18,15 @@ def cri(text, stream="stdout", partial=False):
     return f"{STAMP} {stream} {'P' if partial else 'F'} {text}\n"
 
 
-def docker(text, stream="stdout", partial=False):
-    return json.dumps({"log": text + "\n" * (not partial), "stream": stream, "time": STAMP}) + "\n"
+def docker(text, stream="stdout", partial=False, time=STAMP):
+    return json.dumps({"log": text + "\n" * (not partial), "stream": stream, "time": time}, separators=",:") + "\n"
 
 
-either_envelope = pytest.mark.parametrize("wrap", [cri, docker])
+def spaced(*arguments, **options):
+    return json.dumps(json.loads(docker(*arguments, **options))) + "\n"
+
+
+either_envelope = pytest.mark.parametrize("wrap", [cri, docker, spaced])
 
 
 def read(path, text, **options):
@@ -60,6 +66,27 @@ def test_a_split_line_is_one_entry_wherever_polls_and_rotations_fall(tmp_path, w
             cursor, found = polled.cursor, found + polled.messages
     assert found == [f"{word} {number}" for number in range(4) for word in ("aside", "long")]
     assert '"lo' not in json.dumps(cursor)
+
+
+@pytest.mark.parametrize("polls", [1, 2])
+def test_a_containers_last_words_are_not_joined_to_what_it_says_after_a_restart(tmp_path, polls):
+    records = [docker("up") + docker("out of ", partial=True) + docker("memory", partial=True)]
+    records += [docker("up", time="2026-03-02T00:00:09Z")]
+    cursor, found = None, []
+    for text in records if polls == 2 else ["".join(records)]:
+        append(tmp_path / "a.log", text)
+        polled = poll(source(tmp_path / "a.log", MONDAY + 60), cursor)
+        cursor, found = polled.cursor, found + [(line.message, line.time - MONDAY) for line in polled.lines]
+    assert found == [("up", 1.5), ("out of memory", 1.5), ("up", 9)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(
+    st.lists(st.tuples(st.text('an\\"\r\n\0é,:}', max_size=5), st.sampled_from(["stdout", "stderr"]), st.booleans()))
+)
+def test_dockers_records_are_read_alike_however_their_json_is_spaced(records):
+    one, other = (source("a.log").parser().parse("".join(wrap(*each) for each in records)) for wrap in (docker, spaced))
+    assert (one.messages, one.lines.tolist()) == (other.messages, other.lines.tolist())
 
 
 def test_restarts_within_split_lines_lose_and_repeat_nothing(tmp_path, monkeypatch):

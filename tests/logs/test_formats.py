@@ -90,6 +90,20 @@ LINES = {
     '2026-03-02T12:00:01Z {"level": "error", "msg": "gone"}': ("gone", 1, "error"),
     'web-1  | {"level": "error", "msg": "gone", "time": "2026-03-02T12:00:01Z"}': ("gone", 1, "error"),
     'Mar  2 12:00:01 web1 shop[7]: {"level": "warn", "msg": "low"}': ("low", 1, "warning"),
+    "W20260302 12:00:01.500000 7 till.cc:9] low": ("till.cc:9] low", 1.5, "warning"),
+    "[2026-03-02 12:00:01,500: ERROR/Worker-2] gone": ("gone", 1.5, "error"),
+    "ERRO[2026-03-02T12:00:01Z] gone": ("gone", 1, "error"),
+    "2026-03-02T12:00:01.000+0000 E  gone": ("gone", 1, "error"),
+    "2026-Mar-02 12:00:01 [error] gone": ("gone", 1, "error"),
+    "2026-03-02_12-00-01 ERROR gone": ("gone", 1, "error"),
+    f"{NOON + 1:.0f}000000 ERROR gone": ("gone", 1, "error"),
+    '{"t": {"$date": "2026-03-02T12:00:01Z"}, "s": "E", "ctx": "main", "msg": "gone"}': ("gone", 1, "error"),
+    f'{{"timeMillis": {NOON + 1:.0f}000, "level": 400, "level_name": "ERROR", "message": "gone"}}': (
+        "gone",
+        1,
+        "error",
+    ),
+    "INFO 0 is not a time": ("INFO 0 is not a time", UNDATED, "info"),
     "Order 1772452801 is shipped": ("Order 1772452801 is shipped", UNDATED, None),
     "Next run is 2026-03-02 12:00:01 at best": ("Next run is 2026-03-02 12:00:01 at best", UNDATED, None),
     "Lease expires 2027-05-01 00:00:00": ("Lease expires 2027-05-01 00:00:00", UNDATED, None),
@@ -199,8 +213,14 @@ CHAINED = f"{PYTHON}\nDuring handling of the above exception, another exception 
 GO = "goroutine 1 [running]:\nmain.(*Shop).pay(0xc000, 0x1)\n\t/app/main.go:9 +0x1d\nmain.main()\n\t/app/main.go:3"
 PHP = "Stack trace:\n#0 /app/a.php(3): pay()\n#1 {main}"
 
+WORDY_JAVA = "org.shop.QueryException: bad\n### The error may be in a.xml\nDetail: key exists\n\tat a.B.c(B.java:1)"
+WORDY_PYTHON = PYTHON.replace("KeyError: 7", "db.errors.UniqueViolation: twice\n[SQL: INSERT INTO a]")
+DOTNET = "System.Exception: no\n   at A.B()\n--- End of stack trace from previous location ---\n   at A.C()"
 
-@pytest.mark.parametrize("trace", [JAVA, PYTHON, CHAINED, GO, PHP])
+
+@pytest.mark.parametrize(
+    "trace", [JAVA, PYTHON, CHAINED, GO, PHP, WORDY_JAVA, WORDY_PYTHON, DOTNET, "SELECT a\nFROM b"]
+)
 def test_a_stack_trace_is_part_of_its_entry(read, trace):
     polled = read(f"2026-03-02 12:00:01 ERROR gone\n{trace}\n\n2026-03-02 12:00:02 INFO next")
     assert summary(polled) == [(f"gone\n{trace}", 1, "error"), ("next", 2, "info")]
@@ -208,6 +228,23 @@ def test_a_stack_trace_is_part_of_its_entry(read, trace):
 
 def test_a_crash_after_an_ordinary_line_is_an_error_of_its_own(read):
     assert summary(read(f"2026-03-02 12:00:01 INFO up\n{PYTHON}")) == [("up", 1, "info"), (PYTHON, UNDATED, "error")]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("2026-03-02 12:00:01 INFO up\nready", 2),
+        ("2026-03-02 12:00:01 INFO running:\nSELECT a\nFROM b", 1),
+        ("2026-03-02 12:00:01 ERROR gone\nWARNING: low\nready", 3),
+        ("2026-03-02 12:00:01 ERROR gone\nGET /cart 200 5 ms", 2),
+        ('{"level": "error", "msg": "gone"}\nready', 2),
+        ("ERROR gone\nready", 2),
+        ("Mar  2 12:00:01 a shop[7]: gone\nMar  2 12:00:01 a shop[7]: #011at a.B.c(B.java:1)", 1),
+        ("Mar  2 12:00:01 a shop[7]: gone\nMar  2 12:00:01 a sudo[8]:     ann : TTY=pts/0", 2),
+    ],
+)
+def test_other_text_continues_only_a_dated_entry_that_has_more_to_it(read, text, count):
+    assert len(read(text).lines) == count
 
 
 def test_stack_traces_stay_whole_across_chunks(read):
@@ -263,6 +300,10 @@ def test_a_slow_query_counts_once_at_its_own_time_wherever_a_poll_falls(tmp_path
         ("SELECT name FROM users WHERE name IN (?);", 1.5, {"query_time": 2.5}),
         ("# administrator command: Quit;", 2, {"query_time": 4}),
     ]
+
+
+def test_a_slow_query_of_many_lines_counts_once(read):
+    assert len(read(SLOW.replace("SELECT name", "SELECT\n" + "a,\n\n" * 2000)).lines) == 2
 
 
 def test_lines_may_end_in_cr_alone(tmp_path):

@@ -26,6 +26,9 @@ PROXIED = {
     "Envoy": f"[{ISO}] {GET} 503 UF,URX {ENVOY}",
     "Istio": f'[{ISO}] {GET} 503 - via_upstream - "-" {ENVOY} outbound|80||shop 10.0.0.2:4 - default',
     "Squid": f"{NOON:.3f}    250 10.0.0.9 TCP_MISS/503 404 GET http://a.example/cart - HIER_DIRECT/{UPSTREAM} -",
+    "Squid, to syslog": "Mar  2 12:00:00 px squid[7]: "
+    f"{NOON:.3f}    250 10.0.0.9 TCP_MISS/503 404 GET http://a.example/cart - HIER_DIRECT/{UPSTREAM} -",
+    "HAProxy, with headers": HAPROXY.replace(" 0/0 ", " 0/0 {a.example|Mozilla/5.0 (X11)} "),
     "Traefik, JSON": {"DownstreamStatus": 503, "Duration": 250_000_000, "RequestPath": "/cart", "StartUTC": ISO}
     | {"ServiceAddr": UPSTREAM, "msg": ""},
     "Envoy, JSON": {"response_code": 503, "response_flags": "-", "duration": 250, "path": "/cart", "start_time": ISO}
@@ -47,6 +50,14 @@ DIRECT = {
     "in a JSON message": {"time": ISO, "message": "GET /cart 503 250 ms"},
     "Go": {"time": ISO, "msg": "served", "method": "GET", "path": "/cart", "code": 503, "duration_ms": 250},
     "Gin": '[GIN] 2026/03/02 - 12:00:00 | 503 |     250ms |   10.0.0.9 | GET      "/cart"',
+    "S3": f'79a5 shop {CLF} 10.0.0.9 79a5 3E57 REST.GET.OBJECT cart {GET} 503 SlowDown 404 - 250 - "-" "cli"',
+    "chi": f"{ISO} {GET} from 10.0.0.9:404 - 503 404B in 250ms",
+    "uWSGI": "[pid: 7|app: 0|req: 1/1] 10.0.0.9 () {34 vars in 600 bytes} [Mon Mar  2 12:00:00 2026] "
+    "GET /cart => generated 404 bytes in 250 msecs (HTTP/1.1 503) 2 headers",
+    "Echo": {"time": ISO, "uri": "/cart", "status": 503, "latency": 250_000_000, "latency_human": "250ms"},
+    "level as status": {"time": ISO, "status": "info", "http": {"path": "/cart", "status": 503}, "duration_ms": 250},
+    "W3C, with tabs": "#Fields: date time cs-method cs-uri-stem cs(User-Agent) sc-status sc-win32-status time-taken\n"
+    "2026-03-02\t12:00:00\tGET\t/cart\tcurl (X11)\t503\t0\t250",
     "morgan": f"{ISO} GET /cart 503 250.000 ms - 404",
     "Tornado": "[E 260302 12:00:00 web:2271] 503 GET /cart (10.0.0.9) 250.00ms",
     "WSGI": f"{ISO} 404 INFO api.wsgi 10.0.0.9 {GET} status: 503 len: 404 time: 0.2500000",
@@ -90,6 +101,13 @@ def test_a_request_gives_its_time_status_latency_path_and_upstream(tmp_path, lay
         (f"INFO:     10.0.0.9:404 - {GET} 503 Service Unavailable", 503, {}),
         (f'2026/03/02 12:00:00 [error] 404#404: *503 no upstream, request: {GET}, host: "a"', 0, {}),
         (f"{ISO} 404 INFO sent GET /cart 200 ms ago", 0, {}),
+        ("method=GET path=/cart status=503 duration=250.00", 503, {"duration": 250}),
+        (
+            HAPROXY.replace("0/0/1/249/250 503", "-1/-1/-1/-1/0 400").replace(GET, '"<BADREQ>"'),
+            400,
+            {"request_time": 0},
+        ),
+        (f'{CLF} - 503 503 - GET https a.example "/cart" [Length 404]', 503, {}),
         ({"msg": "a", "status": 200, "duration": 12}, 200, {"duration": 12}),
         ({"msg": "a", "status": "done", "duration": 12}, 0, {}),
     ],

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ....plugins import LogLines, series_key
 from ....plugins.items import LEVELS
 from ....plugins.sources.logs.own import own_lines
+from ....plugins.sources.logs.requests import without_notes
 from ....plugins.text import one_line
 from .miner import Change, Miner
 from .options import LogOptions
@@ -65,7 +66,9 @@ def parts(
         kept = _kept(lines.messages, options)
         messages = lines.messages if kept is None else list(compress(lines.messages, kept))
         if messages:
-            mined.append((lines, slice(None) if kept is None else kept, messages, miner.mine(messages)))
+            # The miner is quickest on messages of one line.
+            rows = miner.mine(messages if lines.status is None else without_notes(messages))
+            mined.append((lines, slice(None) if kept is None else kept, messages, rows))
     # Only now are the merges known.
     for lines, kept, messages, rows in mined:
         times = np.broadcast_to(np.asarray(np.nan if lines.times is None else lines.times, float), len(lines.messages))

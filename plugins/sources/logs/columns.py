@@ -36,8 +36,8 @@ NO_KEYS = Keys({})
 class Table:
     """Columns with an item for every line, which is None where the line has no such thing."""
 
-    def __init__(self, size: int) -> None:
-        self.size, self.columns = size, dict[str, list[Any]]()
+    def __init__(self, size: int, **columns: list[Any]) -> None:
+        self.size, self.columns = size, columns
 
     def put(self, places: Sequence[int] | Places, columns: Mapping[str, Sequence[Any]]) -> None:
         for name, column in columns.items():
@@ -45,7 +45,7 @@ class Table:
                 self.columns[name] = column if type(column) is list else list(column)
             elif len(column) == self.size:
                 self.columns[name] = list(either(column, self.columns[name]))
-            elif any(value is not None for value in column):
+            elif _has_any(column):
                 whole = self.columns.setdefault(name, [None] * self.size)
                 for place, value in zip(np.asarray(places).tolist(), column, strict=True):
                     if value is not None:
@@ -53,6 +53,12 @@ class Table:
 
     def get(self, name: str) -> list[Any]:
         return self.columns.get(name, [])
+
+    def has(self, name: str) -> NDArray[np.bool_]:
+        column = self.get(name)
+        if not any(column) or all(column):
+            return np.full(self.size, any(column))
+        return np.fromiter(column, bool, self.size)
 
     def pop(self, name: str) -> list[Any]:
         return self.columns.pop(name, [])
@@ -95,7 +101,7 @@ class Text(Format):
         for key in keys.extra:
             if key not in columns:
                 columns[key] = _assigned(key, lines)
-        return columns, others
+        return {name: column for name, column in columns.items() if name == "message" or _has_any(column)}, others
 
 
 class Plain(Format):
@@ -117,7 +123,7 @@ def read_each(
 
     Most files have one format, so the lines are sorted by format only if the likeliest does not fit them.
     """
-    unread = np.ones(len(lines), bool)
+    unread, exclusive = np.ones(len(lines), bool), tuple(format for format in formats if not format.last_resort)
 
     def texts(places: Places) -> list[str]:
         return lines if len(places) == len(lines) else list(map(lines.__getitem__, places.tolist()))
@@ -129,22 +135,25 @@ def read_each(
             yield format, fitting, columns
 
     def sort(places: Places) -> list[tuple[Format, Places]]:
-        if len(formats) < 2:
-            return [(format, places) for format in formats]
-        kinds = np.array([match.lastindex if match else 0 for match in map(_any_of(formats).match, texts(places))], int)
+        if len(exclusive) < 2:
+            return [(format, places) for format in exclusive]
+        matches = map(_any_of(exclusive).match, texts(places))
+        kinds = np.array([match.lastindex if match else 0 for match in matches], int)
         counts = np.bincount(kinds)
-        return [((PLAIN, *formats)[kind], places[kinds == kind]) for kind in (-counts).argsort() if counts[kind]]
+        return [((PLAIN, *exclusive)[kind], places[kinds == kind]) for kind in (-counts).argsort() if counts[kind]]
 
     for (start, format), (end, _) in pairwise([*sections, (len(lines), PLAIN)]):
         yield from read(format, np.arange(start, end))
     left = np.flatnonzero(unread)
     for format, _ in sort(left[:: len(left) // 5 + 1])[:1]:
-        if not format.last_resort:
+        if format is not PLAIN:
             yield from read(format, left)
     for format, places in sort(np.flatnonzero(unread)):
         if format is not PLAIN:
             yield from read(format, places)
-    yield from read(PLAIN, np.flatnonzero(unread))
+    for format in (*formats, PLAIN):
+        if format.last_resort:
+            yield from read(format, np.flatnonzero(unread))
 
 
 @cache
@@ -153,12 +162,17 @@ def _any_of(formats: tuple[Format, ...]) -> re.Pattern[str]:
 
 
 def either(first: Sequence[Any], second: Sequence[Any]) -> Sequence[Any]:
-    """`first`, with `second` where it has None. Truth is much quicker to test than equality, so it goes first."""
-    if all(first) or (not any(second) and second.count(None) == len(second)):
+    """`first`, with `second` where it has None."""
+    if all(first) or not _has_any(second):
         return first
-    if not any(first) and first.count(None) == len(first):
+    if not _has_any(first):
         return second
     return [other if one is None else one for one, other in zip(first, second, strict=True)]
+
+
+def _has_any(column: Sequence[Any]) -> bool:
+    """Truth is much quicker to test than equality, so it goes first."""
+    return any(column) or column.count(None) < len(column)
 
 
 def _assigned(key: str, lines: Sequence[str]) -> list[str | None]:

@@ -20,7 +20,7 @@ from .envelopes import LONGEST_LINE
 from .structured import Json
 from .traces import last_entry
 
-CHUNK = 1 << 19
+CHUNK = 1 << 20
 HEAD, TAIL = 4096, 256
 """A file is known by this much of its start, and by this much of what was read last."""
 _OPENERS: dict[str, Callable[..., Any]] = {

@@ -5,13 +5,13 @@ from itertools import chain
 from ..times import ZONES
 from .columns import QUOTED, Format, Text
 from .levels import NAMES
-from .requests import AFTER_STATUS
+from .requests import AFTER_ELB_CLIENT, AFTER_SQUID_TIME, AFTER_STATUS
 from .structured import Json, Logfmt
 
 # These only say where a time stands in a line. What it means is for `times` to say.
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_TIME = r"[0-9](?:[0-9]:[0-9][0-9]:[0-9][0-9]|[0-9]?+[:.][0-9][0-9]?+[:.][0-9][0-9]?+)(?:[.,:][0-9]++|)"
-_DATE = r"[0-9][0-9][0-9][0-9](?:-[0-9][0-9]-[0-9][0-9]|[-/.][0-9][0-9]?+[-/.][0-9][0-9]?+|[0-9]{4})"
+_TIME = r"[0-9](?:[0-9]:[0-9][0-9]:[0-9][0-9]|[0-9]?+[:.-][0-9][0-9]?+[:.-][0-9][0-9]?+)(?:[.,:][0-9]++|)"
+_DATE = rf"[0-9][0-9][0-9][0-9](?:-[0-9][0-9]-[0-9][0-9]|[-/.](?:[0-9][0-9]?+|{_MONTH})[-/.][0-9][0-9]?+|[0-9]{{4}})"
 _ISO = (
     rf"(?:{_DATE}(?:[T _-]{_TIME}| - {_TIME}|[T ][0-9][0-9]:[0-9][0-9](?![0-9:]))"
     r"|20[0-9][0-9][01][0-9][0-3][0-9][T _-]?[0-2][0-9][0-5][0-9][0-5][0-9](?:[.,][0-9]++|(?![0-9])))"
@@ -26,13 +26,13 @@ _WORDY = (
 )
 _SHORT = rf"[0-9]{{1,2}}[-/.][0-9]{{1,2}}(?:[-/.][0-9]{{2,4}},?)? {_TIME}{_ZONE}|[0-9]{{6}} ++(?:[0-9]{{6}}|{_TIME})"
 _STAMP = f"{_ISO}{_ZONE}|{_WORDY}|{_SHORT}"
-_EPOCH = r"1[0-9]{9}(?:[0-9]{3}|\.[0-9]++|)(?=[\s|\]:,])"
+_EPOCH = r"1[0-9]{9}(?:(?:[0-9]{3}){1,3}|\.[0-9]++|)(?=[\s|\]:,])"
 
 _UPPER = "INFO|" + "|".join(NAMES).upper()
 _LOWER = "|".join(name for name in NAMES if name not in ("log", "note", "fine", "information"))
 # A level in small letters is an ordinary word unless it is set apart.
 _LEVEL = (
-    rf"(?:|[\[<(](?:|\w*+:(?=[a-z])))(?P<level>(?:{_UPPER})(?=[\s\]>):;|]|$)"
+    rf"(?:|[\[<(](?:|\w*+:(?=[a-z])))(?P<level>(?:{_UPPER})(?=[\s\]>):;|]|$|/[\w-]++\])"
     rf"|(?i:{_LOWER}|note|information)[1-8]?(?=[\]>:|\t]| [ |\]]))"
 )
 # What may stand between time and level: brackets, ids, a dotted name, a zone, or anything before a separator.
@@ -49,9 +49,10 @@ _BARS = r"(?:(?<=\|)|(?<=\| ))(?:[\w$.:@/-]*+ *+\| *+(?=.)){1,4}+"
 _LOGGER = rf"(?:{_DOTTED}(?: *+: ++| ++- | (?=\[))|(?<=  )\w++   ++(?=.)|{_BARS}|)"
 _HEADER = "|".join(
     [
-        rf"(?:|(?:{_FIELD}){{1,4}}?){_LEVEL}[\s\]>):;|-]*+(?:[0-9]++ --- |){_BRACKETS}{_LOGGER}{_BRACKETS}",
-        # A level of one letter follows process ids, or stands in brackets, or before a slash or a bar.
-        r"(?:(?:[0-9]++ ++){1,3}+(?=. )|(?=.[/|])|\[(?=.\]))(?P<level__letter>[VDIWEF])[ /|\]]++"
+        rf"(?:|(?:{_FIELD}){{1,4}}?){_LEVEL}(?:/[\w-]++|)[\s\]>):;|-]*+(?:[0-9]++ --- |)"
+        rf"{_BRACKETS}{_LOGGER}{_BRACKETS}",
+        # A level of one letter follows process ids, or stands in brackets, or before a slash, a bar or a gap.
+        r"(?:(?:[0-9]++ ++){1,3}+(?=. )|(?=.[/|]|.  )|\[(?=.\]))(?P<level__letter>[VDIWEF])[ /|\]]++"
         rf"(?:{_BARS}|(?<!\|)[^:]{{1,40}}+: |)",
         _BARS,
         rf"{_DOTTED}(?: \S*[0-9]|) - ",
@@ -60,20 +61,26 @@ _HEADER = "|".join(
 _AFTER_TIME = r"(?:[\]:;,]|)[\s|-]*+"
 # As rsyslog writes it by default.
 _ISO_SYSLOG = rf"..........T{_TIME}[+-][0-9][0-9]:?[0-9][0-9] (?!(?:{_UPPER}) )[\w.-]++ [^\s:]++: "
+# Rules out most prose at once.
+_NO_SENTENCE = r"(?![A-Za-z]++ [a-z]++ )"
 
 DATED = Text(
     # A name before the time is what `docker compose logs` and the like add; elsewhere it must be followed by a level.
-    rf"(?!{_ISO_SYSLOG})(?:|[\w.-]++ +\| |[\w.:-]++ (?={_ISO}{_ZONE} (?:[0-9]+ )?(?:{_UPPER}) )"
-    rf"|\[?(?P<level__first>{_UPPER})\]? +(?:\[[^\]]*+\] )??)"
+    rf"(?!{_ISO_SYSLOG})(?:|{_NO_SENTENCE}(?:[\w.-]++ +\| |[\w.:-]++ (?={_ISO}{_ZONE} (?:[0-9]+ )?(?:{_UPPER}) )"
+    rf"|\[?(?P<level__first>{_UPPER})\]?(?: +|(?=\[))(?:\[[^\]]*+\] )??))"
     rf"(?:\[|)(?P<time>{_STAMP}){_AFTER_TIME}(?:{_HEADER}|)(?P<message>.*)"
 )
 # Prose may hold a time too. A prefix is one word, or starts with something that is no word.
 _MORE = r"(?:[^\s|]++[\s|]++){0,4}?"
-_PREFIX = rf"[^\s|]++[\s|]++|[^\s:]++:|(?:[^\s|\d\]:,=/-]*+[^\s|]++[\s|]++|\w++ *+\| *+){_MORE}"
+_PREFIX = (
+    rf"[^\s|]++[\s|]++|[^\s:]++:|(?:[^\s|\d\]:,=/-]*+[^\s|]++[\s|]++|\w++ *+\| *+){_MORE}"
+    r"|\[[^\[]{1,150}+(?=\[)"
+)
 # Any long number looks like seconds since 1970, so they must come first, after a record's number, or before their date.
 _EPOCH_PREFIX = rf"|\S++ (?={_EPOCH} {_DATE})|(?:[0-9]++|-)[\s|]++{_MORE}|\[?(?:{_UPPER})\]? ++"
 PREFIXED = Text(
-    rf"(?![\s{{#])(?:(?=(?:\[?(?=[DIWEF],? )|{_MORE}\[?(?=..[A-Z]))(?P<level__first>{_UPPER}|[DIWEF])[\s|\]:,])|)"
+    rf"(?![\s{{#]){_NO_SENTENCE}"
+    rf"(?:(?=(?:\[?(?=[DIWEF],? )|{_MORE}\[?(?=..[A-Z]))(?P<level__first>{_UPPER}|[DIWEF])[\s|\]:,])|)"
     rf"(?:(?:{_EPOCH_PREFIX})\[?(?={_EPOCH})|(?:{_PREFIX})\[?(?!{_EPOCH}))(?P<time>{_EPOCH}|{_STAMP}|{_BSD})"
     # A collector's prefix may be followed by the line's own time, host and facility.
     rf"{_AFTER_TIME}(?:(?:\S++ ++){{0,2}}?(?:{_BSD}|{_ISO}{_ZONE}) \S++ (?:(?:[A-Z]++ ){{1,3}}?(?=(?:{_UPPER}) )|)|)"
@@ -92,11 +99,9 @@ ACCESS = Text(
     rf'[^\s{{<\[=]++ (?:- - |\S++ \S++ (?:|\S++ ))\[(?P<time>[0-9][0-9]/[^\]]++)\] "(?P<message>{QUOTED[1:-1]})" '
     rf"(?P<status>[0-9][0-9][0-9]) (?P<bytes>[0-9]++|-){AFTER_STATUS}"
 )
-SQUID = Text(
-    rf"(?P<time>{_EPOCH}) ++(?P<_ms>[0-9]++) \S++ [A-Z_]++/(?P<status>[0-9]{{3}}) (?P<bytes>[0-9]++) "
-    r"(?P<message>\S++ \S++) \S++ \w++/(?P<_upstream>\S++)"
-)
-KLOG = Text(rf"(?P<level>[IWEF])(?P<time>[0-9]{{4}} {_TIME}) +[0-9]+ (?P<message>.*)")
+SQUID = Text(rf"(?P<time>{_EPOCH}){AFTER_SQUID_TIME}")
+ALB = Text(rf"(?:https?|h2|grpcs|wss?) (?P<time>[0-9]\S++) \S++ \S++{AFTER_ELB_CLIENT}")
+KLOG = Text(rf"(?P<level>[IWEF])(?P<time>[0-9]{{4}}(?:[0-9]{{4}}|) {_TIME}) +[0-9]+ (?P<message>.*)")
 # As `Headers` joins its lines.
 SLOW_QUERY = Text(
     rf"(?=# (?:Time|User@Host|Query_time): )(?=[^\t]*?Query_time: (?P<query_time>\S++))"
@@ -108,7 +113,7 @@ FORMATS: dict[str, tuple[Format, ...]] = {
     "json": (Json(),),
     "logfmt": (Logfmt(),),
     "syslog": (RFC3164, RFC5424),
-    "access": (ACCESS, SQUID),
+    "access": (ACCESS, SQUID, ALB),
     "dated": (DATED, KLOG, SLOW_QUERY, PREFIXED),
     "plain": (),
 }

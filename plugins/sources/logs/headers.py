@@ -9,10 +9,15 @@ _FIELDS = re.compile(r"^#Fields:(.*\bsc-status\b.*)", re.MULTILINE)
 _DIRECTIVE = re.compile(r"#(?:Software|Version|Date|Start-Date|End-Date|Remark|Fields):")
 # What is in Docker's envelopes need not be JSON.
 _STARTS_AS_JSON = re.compile(rf'(?:\s*+(?:{"|".join(COMMENTS)}).*+\n)*+\s*+\{{\s*+"(?!.*"std(?:out|err)")')
-_QUERY_START = re.compile(r"^# (?:Time: [0-9]{4}|User@Host: |Query_time: )", re.MULTILINE)
-_QUERY_HEADER = re.compile(r"#(?! administrator command)|use \S+;$|SET \S*timestamp=\S+;$")
-# Statements after an entry's first, and what the server writes when it opens the file.
-_NO_QUERY = re.compile(r".*;$|.* started with:$|(?i:tcp port): |Time ++Id ++Command")
+_START = r"# (?:Time: [0-9]{4}|User@Host: |Query_time: )"
+_QUERY_START = re.compile(f"^{_START}", re.MULTILINE)
+_QUERY = re.compile(
+    rf"^(?:(?P<header>{_START}.*+\n(?:(?:#(?! administrator command).*+|use \S+;|SET \S*timestamp=\S+;)\n)*+)"
+    rf"(?P<statement>(?:(?!{_START}).*+(?<!;)\n)*+(?:(?!{_START}).++|))"
+    # Statements after an entry's first, and what the server writes when it opens the file.
+    r"|.*+(?:(?<=;)|(?<= started with:))|(?:(?i:tcp port): |Time ++Id ++Command).*+)",
+    re.MULTILINE,
+)
 _LITERAL = re.compile(r"""'(?:[^'\\]++|\\.|'')*+'?|"(?:[^"\\]++|\\.)*+"?""")
 
 
@@ -43,15 +48,15 @@ class Headers:
 
     def _join_queries(self, lines: list[str]) -> None:
         """Put each entry on its last line, as its header, a tab, and its statement without string literals."""
-        for place, line in enumerate(lines):
-            entry, line, lines[place] = self.unfinished, line.rstrip(), ""
-            if _QUERY_START.match(line):
-                self.unfinished = [*entry, line] if entry and entry[-1][:1] == "#" else [line]
-            elif not entry:
-                lines[place] = "" if _NO_QUERY.match(line) else line
-            elif line.endswith(";") and not _QUERY_HEADER.match(line):
-                body = next((at for at, part in enumerate(entry) if not _QUERY_HEADER.match(part)), len(entry))
-                statement = _LITERAL.sub("?", " ".join([*entry[body:], line]))
-                lines[place], self.unfinished = " ".join(entry[:body]).replace("\t", " ") + f"\t{statement}", []
-            elif len(entry) < LONGEST_ENTRY_LINES:
-                entry.append(line)
+        text, self.unfinished = "\n".join([*self.unfinished, *map(str.rstrip, lines), ""]), []
+
+        def on_one_line(match: re.Match[str]) -> str:
+            whole, header, statement = match.group(0, "header", "statement")
+            if header and match.end() == len(text):
+                self.unfinished = whole.split("\n")[:-1][:LONGEST_ENTRY_LINES]
+            if not statement or statement[-1] == "\n":
+                return "\n" * whole.count("\n")
+            entry = header.replace("\t", " ") + "\t" + _LITERAL.sub("?", statement)
+            return "\n" * whole.count("\n") + entry.replace("\n", " ")
+
+        lines[:] = _QUERY.sub(on_one_line, text).split("\n")[-len(lines) - 1 : -1]

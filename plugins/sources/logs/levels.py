@@ -7,11 +7,11 @@ from itertools import repeat
 SYSLOG = ("critical", "critical", "critical", "error", "warning", "info", "info", "debug")
 """By syslog severity."""
 _SPELLINGS = {
-    "debug": "debug trace verbose fine finer finest dbg trc vrb",
+    "debug": "debug trace verbose fine finer finest dbg debu trc vrb",
     "info": "info information informational notice note inf log",
     "warning": "warning warn wrn",
-    "error": "error err severe eror",
-    "critical": "critical crit fatal panic emerg emergency alert ftl dpanic",
+    "error": "error err severe eror erro",
+    "critical": "critical crit fatal panic emerg emergency alert ftl fata dpanic",
 }
 _LEVELS = {spelling: level for level, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 NAMES = sorted(_LEVELS, key=len, reverse=True)
@@ -25,7 +25,7 @@ _BEFORE_COLON = [f"(?<=(?<![^ ])((?i:{name})):)" for name in ("error", "warning"
 _STATED = re.compile(
     "|".join(
         [
-            *(rf"{name}(?<![\w=/.-]{name})(?![^\s:|\]>,])" for name in map(str.upper, NAMES) if name != "LOG"),
+            *(rf"{name}(?<![\w=/.-]{name})(?![^\s:|\[\]>,])" for name in map(str.upper, NAMES) if name != "LOG"),
             rf"\[{_ANY_CASE}\]",
             rf"<{_ANY_CASE}>",
             rf'=(?:(?<=level=)|(?<=lvl=))"?{_ANY_CASE}\b',

@@ -1,16 +1,16 @@
 """Text to `LogLines`, whatever format each line has."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
 from ..times import Flags, Floats, Whole
 from .columns import NO_KEYS, PLAIN, Columns, Format, Keys, Places, Table, Text, read_each
-from .envelopes import Envelopes, Unwrapped
-from .formats import ACCESS, FORMATS, SQUID
+from .envelopes import Envelopes, Unwrapped, as_it_is
+from .formats import FORMATS
 from .headers import Headers
 from .levels import levels, stated_levels
 from .own import own_lines
@@ -18,7 +18,7 @@ from .quantities import numbers
 from .requests import find_requests, finish_requests
 from .stamps import Clock
 from .structured import Structured
-from .traces import fold
+from .traces import FURTHER, fold
 
 # Also as JSON spells it.
 _COLOUR = re.compile(r"(?:\x1b|\\\\?u001[bB])\[[0-9;]*[a-zA-Z]")
@@ -63,7 +63,8 @@ class Parser:
     def __init__(
         self, clock: Clock, head: str = "", format: str = "auto", pattern: str | None = None, keys: Keys = NO_KEYS
     ) -> None:
-        self.clock, self.headers, self._envelopes = clock, Headers(_cleaned(head)), Envelopes(keys.extra)
+        self.clock, self._envelopes = clock, Envelopes(clock, keys.extra)
+        self.headers = Headers(without_colour(_cleaned(head)))
         self._keys, self._pattern = keys, Text(pattern) if pattern else None
         self._format = "pattern" if pattern else format
 
@@ -74,53 +75,60 @@ class Parser:
 
     def parse(self, text: str) -> Entries:
         """`text` is whole lines. Those that continue an entry that was counted before are left out."""
-        text, (lines, before, outer) = self._unwrapped(_cleaned(text))
+        text, lines, stamped, outer, held = self._unwrapped(_cleaned(text))
         for place in own_lines(lines, text):
             lines[place] = ""
-        table, times, loose, prose = self._table(text, lines, timed=not outer.get("time"))
+        sections = self.headers.take_out(text, lines) if self._format not in _AS_TOLD else []
+        places = np.arange(len(lines))
+        if not all(lines):
+            places = np.flatnonzero(np.fromiter(lines, bool, len(lines)))
+            sections = [(int(places.searchsorted(start)), format) for start, format in sections]
+            outer.columns = {name: list(compress(column, lines)) for name, column in outer.columns.items()}
+            lines = list(filter(None, lines))
+        table, times, loose, prose = self._table(text, lines, sections, stamped[places])
         if self._format not in _AS_TOLD:
             _add_requests(text, lines, table, prose)
         _add_stated_levels(table, prose)
-        if stamps := outer.pop("time"):
-            times = self.clock.seconds(stamps)
         table.put(range(len(lines)), outer.columns)
         messages = table.pop("message")
         found: list[str | None] = levels(table.pop("level")) or [None] * len(lines)
         if not all(messages):
             messages = [message or "" for message in messages]
-        starts = fold(text if prose.any() and not all(found) else "", lines, before, loose, messages, found)
+        further, misfits = np.zeros(len(lines), bool), self._misfits(text, lines, loose, table)
+        if prose.any() and not all(found) and FURTHER.search(text):
+            further = np.fromiter(map(FURTHER.search, lines), bool, len(lines))
+        open_ended = prose & ~misfits & ~table.has("status") if loose.any() else loose
+        starts = fold(lines, outer.get("stream"), loose, further, open_ended, messages, found)
         status, fields = self._measures(table, messages)
         labels = {name: column for name in self._keys.labels if (column := table.get(name))}
-        misfits = int(starts[self._misfits(lines, loose, status)].sum())
-        entries = Entries(np.arange(len(lines)), messages, times, found, status, fields, labels, misfits)
+        entries = Entries(places - held, messages, times, found, status, fields, labels, int(starts[misfits].sum()))
         return entries if starts.all() else entries.take(np.flatnonzero(starts))
 
-    def _unwrapped(self, text: str) -> tuple[str, Unwrapped]:
+    def _unwrapped(self, text: str) -> Unwrapped:
         """A pattern that fits the envelope, and `json` for Docker's, describe the file and not what is in it."""
-        if not (lines := text.split("\n"))[-1]:
-            lines.pop()
-        if not (self._pattern and self._pattern.pattern.match(text)) and (inner := self._envelopes.unwrap(lines)):
-            self._format = "auto" if self._format == "json" and text.startswith("{") else self._format
-            return "\n".join(inner.lines), inner
-        return text, Unwrapped(lines, range(-1, len(lines)), Table(len(lines)))
+        inner = as_it_is(text) if self._pattern and self._pattern.pattern.match(text) else self._envelopes.unwrap(text)
+        if self._format == "json" and text.startswith("{") and inner.outer.get("stream"):
+            self._format = "auto"
+        if len(plain := without_colour(inner.text)) < len(inner.text):
+            return inner._replace(text=plain, lines=plain.split("\n")[: len(inner.lines)])
+        return inner
 
-    def _table(self, text: str, lines: list[str], timed: bool) -> tuple[Table, Floats, list[int], Flags]:
-        """What the lines say, their times, the places of those that fit no format, and which are free text."""
-        table, times, loose, prose = Table(len(lines)), np.full(len(lines), np.nan), [], np.zeros(len(lines), bool)
-        built_in = self._format not in _AS_TOLD
-        sections = self.headers.take_out(text, lines) if built_in else []
-        formats = (self._pattern,) if self._pattern else FORMATS[self._format]
-        found = read_each(lines, sections, formats, self._keys)
+    def _table(
+        self, text: str, lines: list[str], sections: Sequence[tuple[int, Format]], times: Floats
+    ) -> tuple[Table, Floats, Flags, Flags]:
+        """What the lines say, `times` with their own where it had none, which fit no format, and which are prose."""
+        table, (loose, prose) = Table(len(lines)), np.zeros((2, len(lines)), bool)
+        found = read_each(lines, sections, (self._pattern,) if self._pattern else FORMATS[self._format], self._keys)
         # Only once the lines have been read is it known which have JSON for a message.
-        for format, places, columns in chain(found, self._payloads(text, table, prose) if built_in else ()):
-            if (stamps := columns.pop("time", None)) and timed:
-                times[places] = np.where(np.isnan(known := times[places]), self.clock.seconds(stamps), known)
+        payloads = self._payloads(text, table, prose) if self._format not in _AS_TOLD else ()
+        for format, places, columns in chain(found, payloads):
+            if (stamps := columns.pop("time", None)) and (unknown := np.isnan(times[places])).any():
+                times[places] = np.where(unknown, self.clock.seconds(stamps), times[places])
             if "program" in columns:
                 columns["message"] = list(map("{}: {}".format, columns.pop("program"), columns["message"]))
-            prose[places] = format not in (ACCESS, SQUID) and not isinstance(format, Structured)
+            prose[places] = format not in FORMATS["access"] and not isinstance(format, Structured)
+            loose[places] |= format is PLAIN
             table.put(places, columns)
-            if format is PLAIN:
-                loose = places.tolist()
         return table, times, loose, prose
 
     def _payloads(self, text: str, table: Table, prose: Flags) -> Iterator[tuple[Format, Places, Columns]]:
@@ -133,12 +141,10 @@ class Parser:
                 if format is not PLAIN:
                     yield format, places[rows], columns
 
-    def _misfits(self, lines: list[str], loose: list[int], status: Whole | None) -> list[int]:
-        if self._format == "auto":
-            return [place for place in loose if _STRAY_JSON.match(lines[place])]
-        if self._format == "access" and status is not None:
-            return [place for place in loose if not status[place]]
-        return [] if self._format == "plain" else loose
+    def _misfits(self, text: str, lines: list[str], loose: Flags, table: Table) -> Flags:
+        if self._format == "auto" and loose.any() and ("{" in text or "[" in text):
+            return loose & np.fromiter(map(_STRAY_JSON.match, lines), bool, len(lines))
+        return loose & (~table.has("status") if self._format == "access" else self._format not in ("auto", "plain"))
 
     def _measures(self, table: Table, messages: list[str]) -> tuple[Whole | None, dict[str, Floats]]:
         """The statuses, and the fields: those asked for, or else the latencies."""
@@ -151,19 +157,15 @@ class Parser:
 
 def _add_requests(text: str, lines: list[str], table: Table, prose: Flags) -> None:
     """From records' messages, and from whole lines of free text. One that says nothing else is then no `prose`."""
-    if not prose.all() and not all(status := table.get("status") or [None] * table.size):
-        records = ~prose & ~np.fromiter(status, bool) if any(status) else ~prose
+    if not prose.all() and (records := ~prose & ~table.has("status")).any():
         find_requests("\n".join(table.get("message")), table.get("message"), records, table)
     if prose.any():
         prose[find_requests(text, lines, prose, table)] = False
 
 
 def _add_stated_levels(table: Table, prose: Flags) -> None:
-    if prose.any() and not all(given := table.get("level") or [None] * table.size):
-        rows, messages = (
-            np.flatnonzero(prose & ~np.fromiter(given, bool) if any(given) else prose),
-            table.get("message"),
-        )
+    if prose.any() and len(rows := np.flatnonzero(prose & ~table.has("level"))):
+        messages = table.get("message")
         if len(rows) < table.size or not all(messages):
             messages = [messages[row] or "" for row in rows.tolist()]
         table.put(rows, {"level": stated_levels(messages)})
@@ -174,7 +176,6 @@ def without_colour(text: str) -> str:
 
 
 def _cleaned(text: str) -> str:
-    text = without_colour(text)
     if "\r" in text:
         text = _LINE_END.sub("\n", text).replace("\r", " ")
     for unwanted, instead in ("\0", ""), ("\ufeff", ""), ("\xa0", " "), ("\u202f", " "):

@@ -8,14 +8,15 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-_UNITS = {"": 1.0, "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+from ..magnitudes import SECONDS
+from ..times import Floats, Whole
+
 _STATUSES: dict[object, int] = {spelling: code for code in range(100, 600) for spelling in (code, str(code))}
-_TERM = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?) ?([nuµm]?s|m|h|)")
+_TERM = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?) ?([nuµm]?s(?:ecs?|)|m|h|)")
 
 
-def numbers(values: Sequence[Any]) -> NDArray[np.float64]:
+def numbers(values: Sequence[Any]) -> Floats:
     """NaN for what is not a number. A duration such as `12ms` is in seconds."""
     with suppress(TypeError, ValueError, OverflowError):
         return np.fromiter(map(float, values), float, len(values))
@@ -27,7 +28,7 @@ def numbers(values: Sequence[Any]) -> NDArray[np.float64]:
     return np.array(list(map({text: _number(text.strip()) for text in set(texts)}.__getitem__, texts)), float)
 
 
-def statuses(values: Sequence[object]) -> NDArray[np.int64]:
+def statuses(values: Sequence[object]) -> Whole:
     """0 for what is no HTTP status."""
     try:
         return np.fromiter(map(_STATUSES.get, values, repeat(0)), np.int64, len(values))
@@ -41,4 +42,4 @@ def _number(text: str) -> float:
     terms = _TERM.findall(text)
     if len(terms) > 1 and not all(unit for _, unit in terms):
         return math.nan
-    return sum(float(number) * _UNITS[unit] for number, unit in terms)
+    return sum(float(number) * SECONDS.get(unit.replace("µ", "u").partition("ec")[0], 1.0) for number, unit in terms)

@@ -18,21 +18,23 @@ COMMENTS = ("#", "//", "```")
 
 # Keys are compared without case, and without `_`, `-` or a leading `@`. The first that a record has counts.
 _USUAL_KEYS = {
-    "message": "message msg event log text body mt m fields.message request",
-    "time": "timestamp time ts t.$date t datetime date asctime time_iso8601 time_local created start_time start_utc",
-    "level": "level severity levelname lvl loglevel log.level severitytext l priority at",
-    "status": """status status_code http_status http.response.status_code http.status_code res.statusCode sc-status
+    "message": "message msg event log text body mt m fields.message short_message textPayload request",
+    "time": """timestamp time ts t.$date t datetime date asctime time_iso8601 time_local created start_time start_utc
+        event_time time_millis instant.epochSecond realtime_timestamp edge_start_timestamp""",
+    "level": "levelname level severity lvl loglevel log.level severitytext error_severity l priority at",
+    # A bare `status` may be a level or an outcome.
+    "status": """status_code http_status http.response.status_code http.status_code http.status res.statusCode sc-status
         response.status response_status response_code downstream_status elb_status_code httpRequest.status
-        edge_response_status response""",
+        edge_response_status status response""",
 }
 TIME_KEYS = _USUAL_KEYS["time"].split()
 # Looked for only beside a status.
 _REQUEST_KEYS = {
     "_path": """path uri url.path request_uri request_path request.uri request.path req.url httpRequest.requestUrl
-        http.url url request""",
+        http.url http.path resource_path client_request_uri url request""",
     "_upstream": "upstream_addr upstream_host upstream service_addr backend",
     "request_time": "request_time httpRequest.latency latency_human duration_seconds",
-    "_ms": "duration_ms latency_ms elapsed_ms took_ms response_time_ms request_time_ms",
+    "_ms": "duration_ms latency_ms elapsed_ms took_ms response_time_ms request_time_ms response_latency",
     "_us": "duration_us latency_us",
     "_ns": "duration_ns event.duration",
     "_unitless": "duration latency response_time time-taken elapsed took",
@@ -65,6 +67,7 @@ class Structured(Format):
         present = self._present(records)
         wanted = {name: usual.split() for name, usual in _USUAL_KEYS.items()} | {key: [key] for key in keys.extra}
         wanted["status"] += ["code"] * ("method" in present)
+        wanted["level"] += ["s"] * ("ctx" in present)  # MongoDB
         columns = self.columns(records, wanted | {name: [key] for name, key in keys.named.items()}, present)
         if "status" in columns:
             found = self.columns(records, {name: usual.split() for name, usual in _REQUEST_KEYS.items()}, present)
@@ -156,7 +159,10 @@ class Logfmt(Structured):
         return [fits and record for fits, record in zip(map(self._START.match, lines), records, strict=True)]
 
     def keys_of(self, records: list[Any]) -> set[str]:
-        return set(self._KEY.findall("".join(records)))
+        # Most keys are the first record's, and passing over a key is quicker than finding it.
+        usual = self._KEY.findall(records[0]) if len(records) > 1 else []
+        other = re.compile(rf"\0(?!(?:{'|'.join(map(re.escape, usual[:20]))})=)([^\0=]++)=")
+        return {*usual, *other.findall("".join(records))}
 
     def column(self, records: list[Any], key: str) -> list[Any]:
         found = map(str.partition, records, repeat(f"\0{key}="))
@@ -176,7 +182,9 @@ class W3c(Structured):
         self._joined = {key: [part for part in parts[key] if part in self._places][:2] for key in parts}
 
     def records(self, lines: Sequence[str]) -> list[list[str] | None]:
-        rows = (self._CELL.findall(line) if '"' in line else line.split() for line in lines)
+        rows = map(str.split, lines)
+        if '"' in (text := "".join(lines)) or "\t" in text:
+            rows = (line.split("\t") if "\t" in line else self._CELL.findall(line) for line in lines)
         return [row if len(row) == self._width else None for row in rows]
 
     def keys_of(self, records: list[Any]) -> set[str]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .envelopes import Envelopes
+from ..times import Flags
+from .envelopes import opened
 from .levels import stated_levels
 
 EXCEPTION = r"(?:[\w$]++\.)*([\w$]*(?:Error|Exception|Exit|Interrupt|Timeout|Throwable))"
@@ -16,14 +16,14 @@ EXCEPTION = r"(?:[\w$]++\.)*([\w$]*(?:Error|Exception|Exit|Interrupt|Timeout|Thr
 _CONTINUES = re.compile(
     r"\s|$|Caused by: |During handling of the above|The above exception was|Stack trace:|#\d+ |goroutine \d+ \["
     r"|created by \S+|[\w./*()-]{1,200}\((?:0x.*|\{0x.*|\.\.\.)?\)$|[\]})]+[,;]?$|script_filename = |\[0x[0-9a-f]++\] "
+    r"|--- End of "
 )
-_RAISED = re.compile(rf"{EXCEPTION}(?::|$)")
+_RAISED = re.compile(rf"(?:{EXCEPTION}|(?:\w++\.)++[A-Z][a-z]\w*+)(?::|$)")
 _CRASH = re.compile(r"Traceback \(most recent call last\):|Exception in thread ")
 _TRACE_LINE = re.compile("|".join(pattern.pattern for pattern in (_CONTINUES, _CRASH, _RAISED)))
-# PostgreSQL gives each further part of a message the prefix of its first.
-FURTHER = re.compile(
-    r":  (?:(?<=DETAIL:  )|(?<=HINT:  )|(?<=CONTEXT:  )|(?<=STATEMENT:  )|(?<=QUERY:  )|(?<=LOCATION:  ))"
-)
+# PostgreSQL gives each further part of a message the prefix of its first, and so does syslog to a stack's frames.
+_PARTS = "|".join(f"(?<={part}:  )" for part in ("DETAIL", "HINT", "CONTEXT", "STATEMENT", "QUERY", "LOCATION"))
+FURTHER = re.compile(rf': (?: (?:{_PARTS})|(?<=[0-9]\]: )(?:\t|#011| ++(?:at |File ")))')
 # All that a line says, besides its time, when the message is on the next: nothing, or a class and a method.
 _HEADING = re.compile(r"$|(?:[\w$]++\.)++[A-Z][\w$]*+ [\w$<>]++$")
 _CHAINED = ("During handling of the above", "The above exception was")
@@ -40,45 +40,57 @@ def last_entry(data: bytes, size: int) -> int:
         end, start = start, data.rfind(b"\n", 0, start - 1) + 1
         if not start:
             break
-        line, stream = data[start:end].decode(errors="replace").rstrip("\r\n"), ""
-        if inner := Envelopes().unwrap([line]):
-            line, stream = inner.lines[0], inner.outer.get("stream")[0]
+        line = data[start:end].decode(errors="replace").rstrip("\r\n")
+        line, stream = opened(line) or (line, "")
         continued = continued | {stream} if _TRACE_LINE.match(line) or FURTHER.search(line) else continued - {stream}
-        if not continued and (not inner or count >= INTERLEAVED_LINES):
+        if not continued and (not stream or count >= INTERLEAVED_LINES):
             return start
     return size
 
 
 def fold(
-    text: str, lines: list[str], before: Sequence[int], loose: list[int], messages: list[str], found: list[str | None]
-) -> NDArray[np.bool_]:
+    lines: list[str],
+    streams: Sequence[object],
+    loose: Flags,
+    further: Flags,
+    open_ended: Flags,
+    messages: list[str],
+    found: list[str | None],
+) -> Flags:
     """Append to each entry's message the lines that continue it, and return which lines start an entry.
 
-    `text` holds the lines that may be PostgreSQL's, `before` is the line before each in its stream, and the `loose`
-    ones fit no format.
+    The `loose` lines fit no format, and the `further` ones continue an entry though they do. Any text may continue
+    one that is `open_ended`, once that has shown that there is more to it.
     """
-    starts, traces, undated = np.ones(len(lines), bool), defaultdict(list), set(loose)
-    further = set(compress(range(len(lines)), map(FURTHER.search, lines)) if FURTHER.search(text) else ())
-    headed: set[int] = set()
+    starts, traces = np.ones(len(lines), bool), defaultdict[int, list[str]](list)
+    if not (places := np.flatnonzero(loose | further).tolist()):
+        return starts
+    before, headed = _before(streams, len(lines)), set[int]()
+    suspects = set(compress(places, map(_TRACE_LINE.match, map(lines.__getitem__, places))))
+    has_header, is_further = [*(~loose).tolist(), False], further.tolist()
     ends: dict[int, tuple[int, str]] = {}
     """By the last line of an entry so far: its first line, and the last that is not blank."""
-    for place in sorted(undated | further):
-        line = lines[place]
-        owner, last_text = ends.pop(before[place], (before[place], ""))
-        after_header = owner >= 0 and not last_text and owner not in undated
-        if after_header and line and place in undated and not found[owner] and _HEADING.match(messages[owner]):
+    for place in places:
+        if not (has_header[owner := before[place]] or owner in ends or place in suspects or is_further[place]):
+            continue
+        line, (owner, last_text) = lines[place], ends.pop(owner, (owner, ""))
+        after_header = has_header[owner] and not last_text
+        if after_header and loose[place] and not found[owner] and _HEADING.match(messages[owner]):
             headed |= set() if messages[owner] else {owner}
             messages[owner], found[owner], starts[place] = line, stated_levels([line])[0], False
             ends[place] = owner, "" if found[owner] else line
             continue
-        if place in further or owner in headed or _CONTINUES.match(line):
+        if is_further[place] or owner in headed or _CONTINUES.match(line):
             joins = True
         elif _CRASH.match(line):
             # After an ordinary line it is not that line's trace, but a crash.
             joins = last_text.startswith(_CHAINED) or (owner >= 0 and not last_text and found[owner] in _LOUD)
             found[place] = "error"
+        elif (after_header or last_text[:1].isspace()) and _RAISED.match(line):
+            joins = True
         else:
-            joins = (after_header or last_text[:1].isspace()) and bool(_RAISED.match(line))
+            has_more = has_header[owner] and (last_text or found[owner] in _LOUD or messages[owner].endswith(":"))
+            joins = has_more and open_ended[owner] and open_ended[place] and not found[place]
         if joins:
             starts[place] = False
             if line.strip():
@@ -88,3 +100,15 @@ def fold(
     for owner, trace in traces.items():
         messages[owner] = "\n".join([messages[owner], *trace])
     return starts
+
+
+def _before(streams: Sequence[object], size: int) -> Sequence[int]:
+    """The place of the line before each in the same stream, or -1."""
+    if len(set(streams)) < 2:
+        return range(-1, size)
+    last: dict[object, int] = {}
+    before = []
+    for place, stream in enumerate(streams):
+        before.append(last.get(stream, -1))
+        last[stream] = place
+    return before
