@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from .sources.vocabulary import words
 from .units import HOUR
 
 _ENDING = re.compile(r"([a-z_][\w:]*?)_(total|(?<=_seconds_)(?:count|sum|bucket))", re.IGNORECASE)
@@ -18,14 +19,17 @@ _ENDING = re.compile(r"([a-z_][\w:]*?)_(total|(?<=_seconds_)(?:count|sum|bucket)
 _CAPACITIES = {"memory", "mem", "ram", "swap", "heap", "disk", "fs", "filesystem", "storage", "space", "size"}
 _CAPACITIES |= {"capacity", "inodes", "cores", "cpus", "slots", "quota", "limit"}
 _SIZES = {"bytes", "kb", "mb", "gb"}
-# What only ever adds up in a running program.
+# What only ever adds up in a running program: things, and what has been done to them.
+_DONE = {"sent", "received", "processed", "failed", "dropped", "handled", "opens"}
 _EVENTS = {"requests", "responses", "errors", "failures", "exceptions", "timeouts", "retries", "restarts", "calls"}
 _EVENTS |= {"packets", "bytes", "seconds", "hits", "misses", "evictions", "drops", "queries", "operations", "ops"}
-_EVENTS |= {"reads", "writes", "messages", "events", "sent", "received", "processed", "failed", "dropped", "handled"}
+_EVENTS |= {"reads", "writes", "messages", "events", *_DONE}
 # What may climb for weeks on end, and is still watched for how high it stands.
 _LEVELS = {"used", "usage", "free", "available", "percent", "pct", "level", "rss", "resident", "balance", "stock"}
 _LEVELS |= {"depth", "length", "backlog", "pending", "lag", "age", "current", "active", "open", "today", "daily"}
 _LEVELS |= {"users", "subscribers", "customers", "members", "accounts", "connections", "threads", "goroutines", "queue"}
+_LEVELS |= {"curr", "inuse", "inflight", "waiting", "queued", "max", "peak", "temperature", "fds"}
+_LEVELS |= {"handles", "followers", "remaining", "cached", "unacked", "outstanding"}
 # A series must have risen this often before that is more than chance.
 TELLING_RISES = 12
 SHORTEST_DAY = 23 * HOUR
@@ -39,8 +43,9 @@ def is_capacity(stem: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_level(name: str) -> bool:
     """Whether the name is that of a gauge, however its readings behave."""
-    words = re.findall(r"[a-z]+", name.lower())
-    return not _LEVELS.isdisjoint(words) or is_capacity("_".join(words))
+    if not (said := words(name)) or said[-1] in _DONE:
+        return False
+    return not _LEVELS.isdisjoint(said) or is_capacity("_".join(said))
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ import pytest
 from support.metrics import drop
 
 from woodward.plugins import Batch, Reading, Source
+from woodward.plugins.counters import is_level
 from woodward.plugins.sources.command import Command
 from woodward.plugins.sources.csv import Csv
 from woodward.plugins.testing import poll
@@ -50,6 +51,12 @@ def test_a_name_and_its_first_readings_decide_in_every_source(tmp_path, name, va
     assert {reading.counter for reading in poll(Csv(path=path)).readings} == {expected}
     assert bool(counters(*(Reading(name, value, time, {"host": "a"}) for time, value in rows))) == expected
     assert bool(counters(*(Batch(["other", name], [1, value], time) for time, value in rows))) == expected
+
+
+def test_a_name_keeps_a_gauge_from_being_judged_by_its_behaviour():
+    gauges = ["node_memory_MemAvailable_bytes", "HeapUsed", "node_sockstat_TCP_inuse", "curr_items", "pendingMessages"]
+    others = ["node_netstat_Tcp_OutSegs", "node_netstat_Tcp_ActiveOpens", "total_connections_received", "disk_reads"]
+    assert list(filter(is_level, gauges + others)) == gauges
 
 
 def test_what_a_source_or_its_options_say_stands(tmp_path):
