@@ -10,7 +10,7 @@ import numpy as np
 from .. import Batch, Item, Notice, PermanentError, series_key
 from .local_clock import LocalClock, runs_backward
 from .selection import Counters, Selection
-from .times import TimeOptions, TimeReader, UnclearTimesError, format_of
+from .times import TimeOptions, TimeReader, UnclearTimesError, format_of, offset_spans
 
 
 class RecordOptions(TimeOptions, Selection, Counters):
@@ -48,8 +48,8 @@ class Gathering:
             return
         numbers, values, stamps = zip(*self._rows, strict=True)
         index, known = np.array(numbers), self._read({stamp for stamp in stamps if stamp is not None}, zone)
-        known[None] = now, False
-        seconds, local = np.array([known[stamp] for stamp in stamps], float).T
+        known[None] = now, False, np.nan
+        seconds, local, offsets = np.array([known[stamp] for stamp in stamps], float).T
         times = (clock or LocalClock(zone)).place(seconds, local > 0, index, runs_backward(seconds, index))
         order = np.argsort(times, kind="stable")
         if bad := int(np.isnan(times).sum()):
@@ -57,14 +57,16 @@ class Gathering:
             yield Notice(f"{bad:,} value{'s' * (bad > 1)} skipped: {cause}", skipped=bad)
             order = order[:-bad]
         counter = [counter for _, counter in self._series.values()]
-        yield Batch(list(self._series), np.array(values)[order], times[order], index=index[order], counter=counter)
+        keys, spans = list(self._series), offset_spans(times, offsets)
+        yield Batch(keys, np.array(values)[order], times[order], index=index[order], counter=counter, offsets=spans)
 
-    def _read(self, stamps: set[str], zone: tzinfo) -> dict[str | None, tuple[float, bool]]:
+    def _read(self, stamps: set[str], zone: tzinfo) -> dict[str | None, tuple[float, bool, float]]:
+        """Each one's seconds, whether they are on the local clock, and the offset that it names."""
         by_format: dict[str, list[str]] = defaultdict(list)
         for stamp in sorted(stamps):
             found = self._options.time_format or format_of(stamp)
             by_format[found if found == "unix" or (found and self._options.time_format) else "text"].append(stamp)
-        known: dict[str | None, tuple[float, bool]] = {}
+        known: dict[str | None, tuple[float, bool, float]] = {}
         for time_format, cells in by_format.items():
             reader = TimeReader(zone, time_format, self._options.day_first)
             try:
@@ -72,5 +74,6 @@ class Gathering:
                 reader.check_settled()
             except UnclearTimesError as error:
                 raise PermanentError(str(error)) from None
-            known |= zip(cells, zip(seconds.tolist(), local.tolist(), strict=True), strict=True)
+            read = zip(seconds.tolist(), local.tolist(), reader.offsets.tolist(), strict=True)
+            known |= zip(cells, read, strict=True)
         return known

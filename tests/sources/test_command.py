@@ -7,6 +7,7 @@ from support.metrics import said, triples
 
 from woodward.plugins import PermanentError, RetryableError
 from woodward.plugins.process import run
+from woodward.plugins.runner import SourceRunner
 from woodward.plugins.sources.command import Command
 from woodward.plugins.testing import check_source, poll
 
@@ -31,6 +32,12 @@ def test_reads_the_usual_outputs(output, values):
 def test_timestamps_may_be_seconds_or_milliseconds():
     polled = poll(Command(command=["printf", "a 1 1700000060\nb 2 1700000000000\n"]))
     assert triples(polled) == [(1700000000, "b", 2), (1700000060, "a", 1)]
+
+
+def test_records_own_offsets_are_passed_on():
+    output = '[{"time": "2023-11-15T07:13:20+09:00", "n": 1}, {"time": "2023-11-15T07:14:20+09:00", "n": 2}]'
+    [page] = SourceRunner(Command(command=["printf", "%s", output])).pages(None)
+    assert page.offsets == [(1700000000, 1700000060, 9 * 3600)]
 
 
 def test_a_bad_line_is_counted_and_the_rest_kept():
