@@ -6,11 +6,11 @@ from functools import lru_cache
 from ..units import DAY, HOUR, MINUTE, WEEK
 
 
-def _spelled(factors: dict[str, float]) -> dict[str, float]:
+def spelled(factors: dict[str, float]) -> dict[str, float]:
     return {name: factor for names, factor in factors.items() for name in names.split()}
 
 
-MULTIPLES = _spelled(
+MULTIPLES = spelled(
     {
         "k K Tsd Tsd. thousand": 1e3,
         "M MM mn Mil Mio Mio. million": 1e6,
@@ -20,7 +20,7 @@ MULTIPLES = _spelled(
     }
 ) | {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTP", 1)}
 """Endings that are part of the number: 4.83 K is 4,830."""
-SECONDS = _spelled(
+SECONDS = spelled(
     {
         "ns nsec nanosecond nanoseconds": 1e-9,
         "us μs usec microsecond microseconds": 1e-6,
@@ -35,8 +35,9 @@ SECONDS = _spelled(
     }
 )
 _PREFIXES = {"": 1.0, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "P": 1e15} | MULTIPLES
-PREFIXED = r"([KMGTP]i|[numμchkKMGTP]??)(B|[Bb]ytes?|b|bits?|bps|p|Wh?|VA?|Ah?|Hz|J|Pa|bar|Ω|g|m|[lL])(/\w+)?"
-_BASES = {"byte": "B", "bytes": "B", "Byte": "B", "Bytes": "B", "bit": "b", "bits": "b", "bps": "b/s", "L": "l"}
+PREFIXED = r"([KMGTP]i|[numμchkKMGTP]??)(B|[Bb]ytes?|b|bits?|[bB]ps|o|p|Wh?|VA?|Ah?|Hz|J|Pa|bar|Ω|g|m|[lL])(/\w+)?"
+_BASES = {"byte": "B", "bytes": "B", "Byte": "B", "Bytes": "B", "bit": "b", "bits": "b", "L": "l"}
+_BASES |= {"bps": "b/s", "Bps": "B/s", "o": "B"}
 
 
 @lru_cache(maxsize=1024)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..units import DAY, HOUR, MINUTE
-from .magnitudes import MULTIPLES, PREFIXED, SECONDS, ratio, sizes
+from .magnitudes import MULTIPLES, PREFIXED, SECONDS, ratio, sizes, spelled
 from .shapes import Group, by_shape, plain, shape_of
 from .times import Floats
+from .vocabulary import words
 
 Units = dict[str, list[str]]
 """By column, the unit in which each kind of quantity was first met, and in which it is given from then on."""
@@ -22,15 +23,21 @@ _BLANK = {
     *("", "-", "--", "\u2013", "\u2014", "?", ".", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nil", r"\n"),
     *("unknown", "unavailable", "undefined", "no data"),
 }
-_TRUTH = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
+# Spreadsheets translate TRUE and FALSE.
+_TRUTH = spelled(
+    {"true on yes wahr vrai verdadero verdadeiro vero waar": 1.0, "false off no falsch faux falso onwaar": 0.0}
+)
 _POSTGRESQL_TRUTH = {"t": 1.0, "f": 0.0}
-_MONEY = r"(?:[A-Z]{0,2}[$\u00a2-\u00a5\u20a0-\u20bf\u0e3f]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?)"
+_MONEY = (
+    r"(?:[A-Z]{0,2}[$\u00a2-\u00a5\u20a0-\u20bf\u0e3f]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN"
+    r"|kr\.?|zł|Kč|Ft|lei)"
+)
 _MULTIPLE = "|".join(map(re.escape, MULTIPLES))
 _OF_MONEY = {"m": 1e6, "B": 1e9, "b": 1e9}
 # After a space any word is a unit. Without one only these are, so that 5xx or 3rd stays text.
 _UNIT = rf"(?:%|°[CF]?|{'|'.join(SECONDS)}|{PREFIXED})?(?:/\w+)?"
 _CELL = re.compile(
-    rf"\s*'?(?P<open>\()?(?P<sign>[-+])? ?(?P<money>{_MONEY})? *(?P<inner>[-+(])?"
+    rf"\s*'?(?:[<>] ?)?(?P<open>\()?(?P<sign>[-+])? ?(?P<money>{_MONEY})? *(?P<inner>[-+(])?"
     r"(?P<body>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)(?P<minus>-)?"
     rf"(?: ?(?P<multiple>{_MULTIPLE}|(?(money)[mBb]|(?!)))(?![^\s/)]))?"
     rf"(?P<unit> *{_MONEY}|{_UNIT}| [^\d\s()][^\s()]*)(?P<close>\))?\s*",
@@ -55,6 +62,8 @@ _BODIES = {
 _LONGEST_NUMBER = 400
 # Fewer than a float holds, so that 2.41 s is 2410 ms and not a hair more.
 _SCALED_DIGITS = 13
+# Only a column's name shows that 293 K is no 293,000, and that 500m is half of 1.
+_IN_KELVIN, _IN_CORES = {"temperature", "temperatur", "kelvin", "cct"}, {"cpu", "cpus", "cores"}
 _OTHER = {".": ",", ",": "."}
 
 
@@ -165,6 +174,8 @@ class NumberReader:
             return None
 
     def _column(self, name: str, cells: list[str], mixed: bool) -> Floats:
+        if not _IN_KELVIN.isdisjoint(words(name)) or words(name)[-1:] == ("temp",):
+            cells = [cell.removesuffix("K") for cell in cells]
         if (values := self._plain(cells)) is not None:
             return values
         groups, values = by_shape(cells), np.full(len(cells), inf)
@@ -190,7 +201,8 @@ class NumberReader:
         usual = self._usual.setdefault(name, unit)
         if not unit:
             # 0 beside 12 ms is in milliseconds, but 2 beside 500m may be in any of three units.
-            return 1.0 if mixed else {"m": None, "B": 1e-9}.get(usual, 1.0)
+            whole = None if _IN_CORES.isdisjoint(words(name)) else 1e3
+            return 1.0 if mixed else {"m": whole, "B": 1e-9}.get(usual, 1.0)
         if not usual and not mixed:
             heading = re.split(r"[\W_]+", name.rstrip(")]"))[-1]
             return 1.0 if re.fullmatch(_MONEY, unit) else ratio(unit, heading) or ratio(unit, "")

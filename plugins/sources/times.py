@@ -48,7 +48,7 @@ ZONES = {
 _NAME, _DAY, _YEAR = r"(?P<name>[^\W\d_]{3,10})\.?", r"(?P<day>00?)(?:st|nd|rd|th|er|\.)?", r"(?P<year>0000|00)"
 _CLOCK = (
     r"(?P<hour>00?)(?:(?P<tick>[-:.h ]?)(?P<minute>00?)(?:(?P=tick)(?P<second>00?)(?:[.,:](?P<fraction>0+))?)?)?"
-    r"(?: ?(?P<half>[ap])\.?m\.?)? ?(?P<zone>[a-z]{1,4})? ?"
+    r"(?: ?(?P<half>[ap])(?:\. ?)?m\.?)? ?(?P<zone>[a-z]{1,4})? ?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?(?: [a-z]{1,5}| \(.*\)|\[.*\])?)?"
 )
 _THEN_CLOCK = rf"(?:(?P<joint>t|[_:-]|,? +(?:at |[-@] )?){_CLOCK})?"
@@ -68,7 +68,10 @@ _SPELLINGS = [
     r"(?P<year>0000)-?w(?P<week>00)",
     rf"(?:(?P<month>00?)|{_NAME})[-/ ](?P<year>0000)",
 ]
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_WEEKDAY = (
+    r"(?:(?:mon|tue|wed|thu|fri|s[aá][bmt]|sun|di[emn]|mit|do[mn]|fre|son|lun|mar(?=[dt])|mer|mié|jeu|jue|gio|ven|vie"
+    r"|seg|ter|qu[ai]|sex|maan|woe|vri|zat|zon)[^\W\d_]*(?:-feira)?\.?,? +)?"
+)
 _FIELDS = ("year", "month", "week", "day", "hour", "minute", "second", "fraction", "zone_hour", "zone_minute")
 _HAS_YEAR = re.compile("%[YyGcx]")
 _NUMBER = re.compile(r"\s*\d+(?:[.,]\d*)?(?:e\+?\d+)?\s*", re.IGNORECASE | re.ASCII)

@@ -66,6 +66,11 @@ def bad_rows(polled):
         {"1m 30s": 90, "45s": 45, "2m": 120, "PT1M5S": 65, "2 minutes, 5 seconds": 125, "01h:00m:01s": 3601},
         {" 4,416 ": 4416, " - ": 0},
         {"t": 1, "f": 0},
+        {"WAHR": 1, "FALSCH": 0},
+        {"1 200,00 zł": 1200, "- zł": 0},
+        {"900 Ko": 900, "950 Ko": 950, "1,2 Mo": 1200},
+        {"900 KBps": 900, "950 KBps": 950, "1.2 MBps": 1200},
+        {"12": 12, "<1": 1, "> 1000": 1000},
         {"on": 1, "OFF": 0, "Yes": 1, "no": 0},
     ],
     ids=lambda cells: next(iter(cells)),
@@ -83,8 +88,36 @@ def test_a_cell_that_cannot_be_scaled_is_reported(read, usual, other):
     assert (len(polled.readings), bad_rows(polled)) == (2, 1)
 
 
-def test_the_header_may_give_the_unit(read):
-    assert read(column(["315", "320", "2.4 s"], "wait (ms)")).values == {"wait (ms)": [315, 320, 2400]}
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("wait (ms)", {"315": 315, "320": 320, "2.4 s": 2400}),
+        ("colorTemperature", {"2700 K": 2700, "293.5K": 293.5}),
+        ("temp files", {"900": 900, "293 K": 293_000}),
+        ("CPU(cores)", {"500m": 500, "900m": 900, "2": 2000}),
+    ],
+)
+def test_the_header_may_give_the_unit(read, name, cells):
+    assert read(column(cells, name)).values == {name: list(cells.values())}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Datum;n\nDienstag, 5. Mai 2026 14:00;1\n",
+        "Date;n\nmardi 5 mai 2026 14:00;1\n",
+        "Fecha;n\n05/05/2026 2:00:00 p. m.;1\n",
+        '"(PDH-CSV 4.0) (UTC)(0)","n"\n"05/04/2026 14:00:00.000"," "\n"05/05/2026 14:00:00.000","1"\n',
+    ],
+)
+def test_times_are_read_as_windows_writes_them_in_each_country(read, content):
+    assert triples(read(content)) == [(1_777_989_600, "n", 1)]
+
+
+@pytest.mark.parametrize(("name", "cells"), [("pstate", ["P0", "P0", "P8"]), ("thread", [3, 9, 4, 3, 1])])
+def test_a_state_or_a_threads_number_is_neither_label_nor_value(read, name, cells):
+    rows = "".join(f"{START + n},{cells[n % len(cells)]},{n % 7}\n" for n in range(60))
+    assert list(read(f"time,{name},n\n{rows}").values) == ["n"]
 
 
 def test_a_column_of_several_metrics_has_a_unit_for_each_kind(read):

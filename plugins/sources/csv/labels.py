@@ -116,7 +116,9 @@ class _Columns:
         cells, subject, distinct = self._cells[column], _subject(self._names[column]), self.distinct([column])
         if subject in _LASTING or not cells:
             return False
-        if subject in _OUTCOMES | _ACTORS or statistics.mode(cells).strip().lower() in _HEALTHY:
+        if subject in _OUTCOMES | _ACTORS or subject.endswith(("state", "status")):
+            return True
+        if statistics.mode(cells).strip().lower() in _HEALTHY:
             return True
         if 2 * sum(not cell.strip() for cell in cells) > self.size or all(map(_PASSING.fullmatch, spread(cells))):
             return True
@@ -136,7 +138,7 @@ class _Columns:
     def identifies(self, column: int, text: list[int]) -> bool:
         cells, parts = self._cells[column], words(self._names[column]) or ("",)
         name = " ".join(parts)
-        if parts[-1] in IDENTIFIERS:
+        if parts[-1] in IDENTIFIERS or name in ("thread", "pid", "tid"):
             return True
         if cells and name in _NUMBERED and self.counts_up(column):
             return self.clashes(text) > 0 or len(set(cells)) < self.size / 2 or cells[0] == "-1"

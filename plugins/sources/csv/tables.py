@@ -69,8 +69,10 @@ class Tables:
     def _reader(self, table: Table) -> RowReader:
         options, intake, path = self._options, self._intake, self._path
         if (times := self.times.get(table.time_format)) is None:
-            times = self.times[table.time_format] = TimeReader(intake.zone, table.time_format, options.day_first)
-            times.day_first = self._day_first if options.day_first is None else options.day_first
+            # Windows' Performance Monitor puts the month first in every country.
+            told = False if table.names[0].startswith("(PDH-") and options.day_first is None else options.day_first
+            times = self.times[table.time_format] = TimeReader(intake.zone, table.time_format, told)
+            times.day_first = self._day_first if told is None else told
         stem = path.with_suffix("").stem if path.suffix.lower() in COMPRESSED else path.stem
         labels = {options.file_label: printable(stem)} if options.file_label else {}
         return RowReader(table, assign_roles(table, options), times, self.numbers, intake.zone, intake.series, labels)
