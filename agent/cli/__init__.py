@@ -69,4 +69,7 @@ def main() -> None:
         sys.exit(woodward(prog_name="woodward"))
     except SystemExit as end:
         exit_within(EXIT_SECONDS, int(end.code or 0))
+        # Garbage may hold a file that a plugin has not closed. Taking the libraries apart too would take half a second.
+        gc.collect()
+        gc.freeze()
         raise
