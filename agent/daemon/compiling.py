@@ -3,12 +3,14 @@
 Run as a module, this takes a monitor through everything that needs a kernel, which leaves them in numba's cache.
 """
 
+import fcntl
+import gc
+import os
 import subprocess
 import sys
-import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,19 +30,21 @@ from ..service import Service, actions
 from ..shard.entries import Retrain
 
 _COMPILED = "forests", "detection", "series"
-_once = threading.Lock()
 log = structlog.get_logger()
 
 
 def ensure_compiled() -> None:
     """If this fails, nothing is lost: whatever is not in the cache is compiled where it is first used."""
-    with _once, suppress(OSError):
+    with suppress(OSError), ExitStack() as stack:
         sources = sorted(path for part in _COMPILED for path in (Path(__file__).parents[1] / part).rglob("*.py"))
         edition = zlib.crc32(repr([sys.version, numba.__version__, *(p.stat().st_mtime for p in sources)]).encode())
         if (folder := cache_folder()) and not (mark := folder / f"compiled-{edition:08x}").exists():
-            log.info("compiling the forests; this happens once, and takes about half a minute")
-            subprocess.run([sys.executable, "-m", __name__], stdout=subprocess.DEVNULL, check=False)
-            mark.touch()
+            stack.callback(os.close, turn := os.open(folder, os.O_RDONLY))
+            fcntl.flock(turn, fcntl.LOCK_EX)  # other threads, and other agents on this machine, wait for the first
+            if not mark.exists():
+                log.info("compiling the forests; this happens once, and takes about half a minute")
+                subprocess.run([sys.executable, "-m", __name__], stdout=subprocess.DEVNULL, check=False)
+                mark.touch()
 
 
 class _Rehearsal(Source):
@@ -75,4 +79,5 @@ def rehearse() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # the compiler makes millions of objects that last
     rehearse()
