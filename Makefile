@@ -10,7 +10,7 @@ run: .venv/with-agent
 	WOODWARD_TOKEN="$${WOODWARD_TOKEN:-$$(cat state/token)}" $(BIN)/woodward run -c config.example.yaml
 
 test: .venv/with-test
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/with-lint .venv/with-test
 	$(BIN)/ruff check .

@@ -270,15 +270,21 @@ def clock(folder):
     library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
     offset = folder / "offset"
     offset.write_text("+0")
-    faked = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    faked = {
+        "LD_PRELOAD": str(library),
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # with it, a thread that waits for the GIL spins
+    }
     with Project(folder) as project:
         project.write(monitors={"m": TAPE | {"min_change": 6, "flap_hold": "never"}, "live": GAUGE})
-        agent = project.spawn(env=os.environ | faked | {"LD_PRELOAD": str(library)})
+        agent = project.spawn(env=os.environ | faked)
         project.feed(noise(600))
         wait_for(lambda: readings(project) == project.fed and readings(project, "live"))
-        for step in ("+0", "+1d", "-1d", "+0"):
+        for steps, step in enumerate(("+0", "+1d", "-1d", "+0")):
             offset.write_text(step)
-            time.sleep(2)
+            wait_for(lambda steps=steps: agent.log().count("the clock has stepped") == steps, 20)
             live, alerts = readings(project, "live"), len(project.alerts())
             project.feed(with_outages(333, 100, seed=project.fed))
             wait_for(lambda live=live: readings(project, "live") > live + 5, 20)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 faults = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "faults.py"))
-pytestmark = pytest.mark.usefixtures("kernels")
+pytestmark = pytest.mark.usefixtures("kernels", "short_leases")
 
 
 def test_kills_leave_the_same_readings_incidents_and_model(tmp_path, store_url):

@@ -186,7 +186,7 @@ def test_live_sources_keep_their_pace_while_the_write_lock_is_held(on_each_store
     assert readings(project) == polls()
 
 
-def test_an_agent_follows_the_number_of_shards_that_another_has_set(tmp_path, postgres):
+def test_an_agent_follows_the_number_of_shards_that_another_has_set(tmp_path, postgres, short_leases):
     with Project(tmp_path, postgres.fresh_database()) as project:
         project.write(monitors={"m": tape("m") | {"above": 90, "shards": 3}})
         project.feed({f"s{n}": [95] for n in range(10)})
@@ -205,6 +205,7 @@ def test_an_agent_follows_the_number_of_shards_that_another_has_set(tmp_path, po
 def test_a_stop_does_not_wait_long_for_a_hung_plugin(project):
     project.write(monitors={"m": tape("m") | {"source": {"type": "tape", "path": "m.tape", "timeout": "1h"}}})
     (project.folder / "m.trouble").write_text("hang")
+    (project.folder / "plugins/hurry.py").write_text("from woodward.agent.daemon import agent; agent.STOP_SECONDS = 1")
     daemon = project.spawn()
     wait_for(lambda: "started" in daemon.log())
     time.sleep(0.5)

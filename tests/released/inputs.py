@@ -5,6 +5,7 @@ import random
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import cache
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 START = 1_767_571_200  # Monday, 2026-01-05
@@ -33,6 +34,7 @@ def write_inputs(folder, until):
         database.executemany("INSERT OR IGNORE INTO queue VALUES (?, ?)", _queue(until))
 
 
+@cache
 def iso(time):
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
@@ -42,6 +44,7 @@ def _extend(path, lines):
         file.write("".join(f"{line}\n" for line in lines).encode()[file.tell() :])
 
 
+@cache
 def _noise(series, time):
     """Nearly normal, and made of `random()` alone, which Python keeps the same from release to release."""
     draws = random.Random(f"{series}/{time}")

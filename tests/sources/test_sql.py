@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sqlalchemy.dialects import mssql
 from support.mariadb import MariaDb
 from support.metrics import at, said, triples, within
-from support.postgres import Postgres, free_port
+from support.postgres import free_port
 
 from woodward.plugins import PermanentError, RetryableError
 from woodward.plugins.errors import PluginError
@@ -43,12 +43,6 @@ class Shop:
 
 def expected(*rows):
     return sorted((START + 60 * minute, f'orders{{region="{region}"}}', value) for minute, region, value in rows)
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

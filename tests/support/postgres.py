@@ -36,7 +36,7 @@ class Postgres:
             pytest.skip("PostgreSQL is not installed (Debian's package is postgresql)")
         self.programs = installed[-1].parent
         self._user = UNPRIVILEGED if os.geteuid() == 0 else None
-        self._numbers = itertools.count(1)
+        self._numbers, self._databases = itertools.count(1), []
         self._folder = Path(tempfile.mkdtemp(prefix="woodward-postgres-"))
         self.port = free_port()
         try:
@@ -70,10 +70,19 @@ class Postgres:
 
     def fresh_database(self, encoding="UTF8"):
         """The SQLAlchemy URL of a new, empty database."""
-        name = f"test_{next(self._numbers)}"
-        with self._psycopg.connect(host="127.0.0.1", port=self.port, user="postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}'")
+        self._databases.append(name := f"test_{next(self._numbers)}")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}'")
         return f"postgresql+psycopg://postgres@127.0.0.1:{self.port}/{name}"
+
+    def drop_databases(self):
+        """Each is 300 files, which are far quicker to delete before they have reached the disk."""
+        self.start()
+        while self._databases:
+            self._execute(f"DROP DATABASE {self._databases.pop()} WITH (FORCE)")
+
+    def _execute(self, statement):
+        with self._psycopg.connect(host="127.0.0.1", port=self.port, user="postgres", autocommit=True) as connection:
+            connection.execute(statement)
 
     def _run(self, program, *arguments):
         command = [self.programs / program, f"--pgdata={self._folder / 'data'}", *arguments]

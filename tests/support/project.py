@@ -43,10 +43,12 @@ def csv_text(values, first=0, step=STEP):
 
 
 def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    """Asking takes at most a tenth of a core from what is waited for."""
+    deadline, used = time.monotonic() + seconds, time.thread_time()
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        time.sleep(min(max(9 * (time.thread_time() - used), 0.05), 0.5))
+        used = time.thread_time()
     return result
 
 
