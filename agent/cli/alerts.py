@@ -39,7 +39,8 @@ def alerts(
         return
     rows = reports.alerts(service, ["pending", "failed"] if unsent else [], limit)
     columns = ["id", "created_at", "notifier", "state", "attempts", "title", "error"]
-    emit([row for row in rows if not ids or row["id"] in ids], format, columns, "No alerts.")
+    rows = [row for row in rows if not ids or row["id"] in ids]
+    emit(rows, format, columns, "No alerts.", monitors=service.config.monitors)
 
 
 @click.command("notify-test")

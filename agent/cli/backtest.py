@@ -162,7 +162,8 @@ def _print(planned: "list[Trial]", outcomes: "list[Outcome]", with_minor: bool, 
     errors = [error for outcome in outcomes for error in outcome.errors] + empty
     if found or not errors:
         columns = {name: get for name, get in COLUMNS.items() if name != "id"}
-        emit(found, format, columns | {"why": lambda row: row["reasons"][0]}, "No incidents.", SPARE)
+        monitors = {trial.name: trial.config.monitors[trial.name] for trial in planned}
+        emit(found, format, columns | {"why": lambda row: row["reasons"][0]}, "No incidents.", SPARE, monitors)
         readings, series = (sum(o.status.get(name, 0) for o in outcomes) for name in ("readings", "series"))
         summary = f"{counted(len(found), 'incident')} in {counted(readings, 'reading')} of {counted(series, 'series')}."
         click.echo(summary, err=True)

@@ -72,10 +72,10 @@ def incidents(
         period = service.period(since, until, monitor)
         wanted = finding.Wanted(monitor, match, search, severity, None, only_open, with_minor, *period)
         rows = reports.incident_rows(service, finding.find(service, wanted, limit)[0][::-1])
-        emit(rows, format, COLUMNS | {"note": _note}, "No incidents.", SPARE)
+        emit(rows, format, COLUMNS | {"note": _note}, "No incidents.", SPARE, service.config.monitors)
         return
     (row,) = reports.incident_rows(service, [own := service.incident(id)])
-    emit([row], format, COLUMNS, spare=SPARE)
+    emit([row], format, COLUMNS, spare=SPARE, monitors=service.config.monitors)
     if format == "table":
         sent = deliveries.in_words(deliveries.handling(service, own), row["suppressed"])
         model = f"Judged by model version {row['model_version']}, on {counted(row['sample_size'], 'reading')}."
@@ -141,14 +141,15 @@ def silence(
     if end:
         actions.end_silence(service, end)
     if end or only_list:
-        emit(reports.silences(service), format, columns, "No silences.")
+        emit(reports.silences(service), format, columns, "No silences.", monitors=service.config.monitors)
         return
     if bool(duration) == bool(until):
         raise UserError("a silence needs one end: give --for, such as --for 2h, or --until")
     match = (actions.match_of(service, incident) if incident else {}) | ({"monitor": monitor} if monitor else {})
     begins = service.time(start, monitor, ahead=True)
     ends = service.time(until or duration or "", monitor, ahead=True) + (begins - service.clock() if duration else 0)
-    emit([made := actions.silence(service, match | parse_matchers(matchers), begins, ends, comment)], format, columns)
+    made = actions.silence(service, match | parse_matchers(matchers), begins, ends, comment)
+    emit([made], format, columns, monitors=service.config.monitors)
     click.echo(one_line(made["reach"]), err=format != "table")
 
 

@@ -74,7 +74,8 @@ def decisions(service: "Service", monitor: str | None, key: str | None, limit: i
     """
     from ..service import reports
 
-    emit(reports.decisions(service, monitor, key, limit), format, COLUMNS, "The guard has had nothing to decide.")
+    rows = reports.decisions(service, monitor, key, limit)
+    emit(rows, format, COLUMNS, "The guard has had nothing to decide.", monitors=service.config.monitors)
 
 
 def _report(results: Sequence["Outcome"], format: str, done: str) -> None:

@@ -7,18 +7,25 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 import click
 
 from ...plugins.text import one_line
 from ..text import number
 
+if TYPE_CHECKING:
+    from ..config import MonitorConfig
+
 Fields = Mapping[str, Any]
 """Any answer of the service, as a table sees it: by the names of its fields."""
 Columns = Sequence[str] | Mapping[str, str | Callable[[Fields], Any]]
+Monitors = Mapping[str, "MonitorConfig"]
 
-_ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z")
 # The last column is wrapped to the terminal, or if it would be narrower than this, set below its row.
 NARROWEST_TEXT = 40
 # A series' key is shortened to fit, but no further than this.
@@ -35,11 +42,17 @@ format_option = click.option(
 
 
 def emit(
-    rows: Sequence[Fields], format: str, columns: Columns, empty: str = "Nothing to show.", spare: Sequence[str] = ()
+    rows: Sequence[Fields],
+    format: str,
+    columns: Columns,
+    empty: str = "Nothing to show.",
+    spare: Sequence[str] = (),
+    monitors: Monitors | None = None,
 ) -> None:
     """Print `rows`. `columns` names the table's fields, or maps each heading to a field or a function of the row.
 
-    The `spare` columns are left out, first to last, where a terminal is too narrow for the table.
+    The `spare` columns are left out, first to last, where a terminal is too narrow for the table. Its times are in
+    the zones of the `monitors`.
     """
     if format == "jsonl":
         sys.stdout.writelines(json.dumps(row) + "\n" for row in rows)
@@ -48,8 +61,9 @@ def emit(
         click.echo(empty)
         return
     getters = columns if isinstance(columns, Mapping) else {name.replace("_", " "): name for name in columns}
+    zoned = [(row, zone_of(row, monitors or {})) for row in rows]
     table = {
-        heading: [heading.upper(), *(cell(get(row) if callable(get) else row.get(get)) for row in rows)]
+        heading: [heading.upper(), *(cell(get(row) if callable(get) else row.get(get), zone) for row, zone in zoned)]
         for heading, get in getters.items()
     }
     sizes = {heading: max(map(len, cells)) for heading, cells in table.items()}
@@ -102,7 +116,15 @@ def series_name(row: Fields) -> str:
     return row.get("template") or row["series"]
 
 
-def cell(value: Any) -> str:
+def zone_of(row: Fields, monitors: Monitors) -> str:
+    """That of its monitor, or of the one that a silence matches; failing that, the one that they all share."""
+    own = monitors.get(row.get("monitor") or row.get("match", {}).get("monitor", ""))
+    zones = {monitor.timezone for monitor in ([own] if own else monitors.values())}
+    return zones.pop() if len(zones) == 1 else "UTC"
+
+
+def cell(value: Any, zone: str = "UTC") -> str:
+    """A time keeps its offset, so that it can be pasted into any command."""
     if value is None:
         return "-"
     if isinstance(value, bool):
@@ -114,5 +136,9 @@ def cell(value: Any) -> str:
     if isinstance(value, list | tuple):
         is_range = len(value) == 2 and all(isinstance(item, float) for item in value)
         return (" to " if is_range else ", ").join(map(cell, value))
-    time = _ISO_TIME.fullmatch(text := str(value))
-    return f"{time[1]} {time[2]}Z" if time else one_line(text)
+    if _ISO_TIME.fullmatch(text := str(value)):
+        with suppress(ValueError, OverflowError):  # someone's text that only looks like a time
+            return (
+                datetime.fromisoformat(text).astimezone(ZoneInfo(zone)).isoformat(" ", "seconds").replace("+00:00", "Z")
+            )
+    return one_line(text)

@@ -40,7 +40,7 @@ def list_(service: "Service", monitor: str | None, format: str) -> None:
     """List the versions that are kept."""
     from ..service import versions
 
-    _list(versions.listing(service, monitor), format)
+    _list(service, versions.listing(service, monitor), format)
 
 
 @snapshots.command()
@@ -54,7 +54,7 @@ def show(service: "Service", version: int | None, monitor: str | None, shard: in
     from ..service import versions
 
     for row in versions.show(service, monitor, version, shard):
-        _list([row], format)
+        _list(service, [row], format)
         if format == "table":
             click.echo()
             emit(row["models"], format, {"series": "series", "usual range": "typical", "sample": "sample_size"})
@@ -105,7 +105,7 @@ def pin(service: "Service", version: int | None, monitor: str | None, shard: int
     """Keep a version for good, whatever the retention. Default: the active one."""
     from ..service import versions
 
-    _list(versions.pin(service, monitor, version, not remove, shard), "table")
+    _list(service, versions.pin(service, monitor, version, not remove, shard), "table")
 
 
 @snapshots.command()
@@ -135,11 +135,11 @@ def import_(service: "Service", file: Path, monitor: str | None) -> None:
     report_results(archives.import_(service, monitor, file), f"imported {file}")
 
 
-def _list(rows: Sequence["Version"], format: str) -> None:
+def _list(service: "Service", rows: Sequence["Version"], format: str) -> None:
     where = {name: name for name in ("machine", "shard") if any(row[name] for row in rows)}
     times = {"created": "created_at", "data up to": "data_time"}
     columns = {"monitor": "monitor", **where, "version": "version", **times, "reason": "reason", "state": _state}
-    emit(rows, format, columns, "No model has been trained yet.")
+    emit(rows, format, columns, "No model has been trained yet.", monitors=service.config.monitors)
 
 
 def _state(row: Fields) -> str:

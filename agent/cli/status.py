@@ -1,5 +1,6 @@
 """`status` and `notices`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -7,7 +8,7 @@ import click
 from ...plugins.options import format_duration
 from ..text import counted
 from .common import limit_option, match_option, monitor_option, with_service
-from .output import Fields, cell, emit, format_option, say, series_name
+from .output import Fields, cell, emit, format_option, say, series_name, zone_of
 
 if TYPE_CHECKING:
     from ..service import Service
@@ -35,27 +36,33 @@ def status(service: "Service", monitor: str | None, by_series: bool, match: dict
     """
     from ..service import catalog, deliveries, reports
 
+    show = partial(emit, format=format, monitors=service.config.monitors)
     if by_series or match:
         rows = catalog.series(service, monitor, match)
         drawn = format == "table" and len(rows) <= MOST_DRAWN
-        emit(catalog.with_sparklines(service, rows) if drawn else rows, format, _SERIES, "No series yet.", _SPARE)
+        show(
+            catalog.with_sparklines(service, rows) if drawn else rows,
+            columns=_SERIES,
+            empty="No series yet.",
+            spare=_SPARE,
+        )
         return
     monitors = reports.status(service, monitor)
-    emit(
+    show(
         monitors,
-        format,
-        _MONITORS,
+        columns=_MONITORS,
         spare=["model", "last poll", "accept after", "absent after", "readings", "interval"],
     )
     if format != "table":
         return
     if 0 < sum(row["series"] for row in monitors) <= FEW_SERIES:
         click.echo()
-        emit(catalog.with_sparklines(service, catalog.series(service, monitor)), format, _SERIES, spare=_SPARE)
+        show(catalog.with_sparklines(service, catalog.series(service, monitor)), columns=_SERIES, spare=_SPARE)
     remarks = [f"{row['monitor']}: {remark}" for row in monitors for remark in _remarks(row)]
     remarks += [f"{row['notifier']} is not getting through: {row['error']}" for row in deliveries.stalled(service)]
     remarks += [
-        f"{n['monitor']}: {cell(n['time'])}: {n['text']}" for n in reports.notices(service, monitor, RECENT_NOTICES)
+        f"{n['monitor']}: {cell(n['time'], zone_of(n, service.config.monitors))}: {n['text']}"
+        for n in reports.notices(service, monitor, RECENT_NOTICES)
     ]
     if remarks:
         say(["", *remarks])
@@ -75,7 +82,13 @@ def notices(service: "Service", monitor: str | None, limit: int | None, format: 
     """
     from ..service import reports
 
-    emit(reports.notices(service, monitor, limit), format, ["time", "monitor", "text"], "No notices.")
+    emit(
+        reports.notices(service, monitor, limit),
+        format,
+        ["time", "monitor", "text"],
+        "No notices.",
+        monitors=service.config.monitors,
+    )
 
 
 def _remarks(row: "MonitorStatus") -> list[str]:
