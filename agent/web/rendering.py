@@ -19,6 +19,8 @@ NOTHING = "\N{EN DASH}"
 # The sparkline's box, as the template draws it.
 SPARK_WIDTH, SPARK_HEIGHT = 96, 20
 _UTC_TIME = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d(?::\d\d)?) UTC")
+# The end of a period leaves out a date that is the start's.
+_UNDATED_END = re.compile(rf"{_UTC_TIME.pattern} to (?=\d\d:\d\d UTC)")
 
 
 def render(template: str, **values: Any) -> str:
@@ -44,7 +46,8 @@ def _clock(context: Context, time: str) -> str:
 
 def _timed(text: str) -> Markup:
     """Marks the times in a stored sentence, for the browser to put in the page's zone."""
-    return Markup(_UTC_TIME.sub(r'<time datetime="\1T\2Z">\g<0></time>', str(escape(one_line(text)))))
+    dated = _UNDATED_END.sub(r"\g<0>\1 ", str(escape(one_line(text))))
+    return Markup(_UTC_TIME.sub(r'<time datetime="\1T\2Z">\g<0></time>', dated))
 
 
 def _ago(time: str, now: float) -> str:

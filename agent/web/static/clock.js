@@ -19,8 +19,11 @@ const Clock = (() => {
     return `${reads.toUTCString().slice(0, 3)} ${reads.toISOString().slice(0, seconds ? 19 : 16).replace("T", " ")}`;
   }
 
-  // A stored sentence, with its times in the page's zone.
-  const within = (text) => text.replace(/(\d{4}-\d\d-\d\d) ([\d:]{5,8}) UTC/g, (_, day, time) => written(Date.parse(`${day}T${time}Z`)));
+  // A stored sentence, with its times in the page's zone. The end of a period leaves out a date that is the start's.
+  const within = (text) =>
+    text
+      .replace(/(\d{4}-\d\d-\d\d) [\d:]{5,8} UTC to (?=\d\d:\d\d UTC)/g, "$&$1 ")
+      .replace(/(\d{4}-\d\d-\d\d) ([\d:]{5,8}) UTC/g, (_, day, time) => written(Date.parse(`${day}T${time}Z`)));
 
   function apply(root) {
     for (const time of root.querySelectorAll("time")) {

@@ -115,7 +115,7 @@ const Plot = (() => {
     const visible = (mark) => mark.from <= view.to && mark.to >= view.from;
     for (const period of data.periods.filter(visible)) {
       const strip = element(svg, "rect", { class: period.state, ...across(period), y: view.bottom + 1, height: STRIP });
-      element(strip, "title", {}, period.reason);
+      element(strip, "title", {}, Clock.within(period.reason));
     }
     for (const incident of data.incidents.filter(visible)) {
       const box = across(incident), group = element(svg, "g", { class: incident.minor ? "minor" : incident.severity });
