@@ -79,6 +79,8 @@ def test_any_text_is_kept_in_any_encoding(tmp_path, postgres, encoding):
         stored = project.rows("incidents")
         assert {row["series"] for row in stored} == {incident["series"] for incident in alert["incidents"]}
         assert [row["series"] for row in project.store.incidents.find(series=["東京"])] == ["東京"]
+        for words, found in ("ZÜRICH", names[:1]), ("łódź 京", names[1:2]), ("🙂 ¥", names[2:3]), ("서울", []):
+            assert [row["series"] for row in project.rows("incidents", "--search", words)] == found
         assert "no incident has the id 서울" in project.cli("incidents", "서울", fails=True)
 
         project.crash()

@@ -74,6 +74,7 @@ def test_a_group_says_who_was_told_and_what_each_answer_covers(on_each_store, pa
     expect(page.get_by_role("status")).to_contain_text("Acknowledged 2 incidents")
     press(page, "Silence")
     expect(page.get_by_text("silenced", exact=True)).to_be_visible()
+    expect(page.get_by_text("a silence, or accepting it as normal, covers this series alone")).to_be_visible()
     expect(page.get_by_role("button", name="Silence", exact=True)).to_have_count(0)
     page.get_by_text("2 incidents in one alert").click()
     expect(page.get_by_text("· acknowledged")).to_have_count(2)
@@ -102,16 +103,25 @@ def test_the_overview_puts_the_worst_first_and_never_claims_health_falsely(proje
     expect(page.get_by_text("ops is not getting through")).to_contain_text(re.compile("refused|connect", re.I))
     expect(page.get_by_text("The agent is healthy")).to_have_count(0)
     expect(page.get_by_role("link", name="All 18")).to_be_focused()
+    go("/alerts")
+    expect(page.get_by_text("ops is not getting through")).to_be_visible()
+    expect(page.get_by_text("None.")).to_have_count(0)
+    go("/")
     assert any(row["due_at"] > project.now for row in project.store.outbox.pending("ops"))
     press(page, "Send now")
     expect(page.get_by_role("status")).to_contain_text("tried again")
     assert all(row["due_at"] <= project.now for row in project.store.outbox.pending("ops"))
 
-    page.get_by_role("link", name="All 18").focus()
-    page.route("**/*", lambda route: route.abort())
+
+def test_an_overview_left_open_stops_claiming_health_when_the_agent_stops(project, page, visit):
+    page.clock.install()
+    go = visit(limited(project))
+    expect(page.get_by_text("The agent is healthy")).to_be_visible()
+    page.get_by_role("link", name="m", exact=True).focus()
     go.stop()
     page.clock.fast_forward(31_000)
     expect(page.get_by_role("status")).to_contain_text("out of date")
+    expect(page.get_by_text("The agent is healthy")).to_have_count(0)
 
 
 def test_a_chart_is_exact_keeps_its_reading_follows_the_data_and_keeps_its_error(project, page, visit):
@@ -168,14 +178,17 @@ def test_a_page_has_one_zone_the_monitors_or_else_the_browsers(project, page, vi
     expect(page.locator("main")).not_to_contain_text("UTC")
 
 
+@pytest.mark.parametrize("page", ["America/New_York"], indirect=True)
 def test_an_ended_outage_shows_its_verdict_and_then_that_it_was_accepted(project, page, visit):
     limited(project, detect=True, above=1e9, min_change=10).feed(with_outages(900, 600))
     project.poll()
     path = f"/incidents/{project.rows('incidents')[0]['id']}"
     visit(project)(path)
     expect(page.get_by_text("left out", exact=True)).to_be_visible()
+    expect(page.locator("main")).not_to_contain_text("UTC")
     page.locator(".plot").click(position={"x": 600, "y": 100})
     expect(page.locator(".why")).to_contain_text(re.compile("was expected.*against a threshold of 1"))
+    expect(page.locator(".why")).not_to_contain_text("UTC")
     page.route(
         re.compile("replay=false"), lambda route: route.fulfill(json=route.fetch().json() | {"to_replay": 10**7})
     )
@@ -203,14 +216,14 @@ def test_a_long_report_is_an_index_with_a_search(tmp_path, page):
     expect(page.locator("section:visible .value")).to_be_attached()
 
 
-def test_incidents_are_found_by_id_monitor_label_words_severity_and_date(on_each_store):
+def test_incidents_are_found_by_id_monitor_label_words_severity_and_date(on_each_store, page, visit):
     project = limited(on_each_store, absent_after="10m")
-    project.write(web={})
     feed(project, {load("web1"): [1, 1, 200], load("web10"): [1, 1, 1]})
     project.poll()
     feed(project, {load("web1"): [200] * 300})
     project.poll()
     client = site(project)
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {TOKEN}"
     absence, limit = (row["id"] for row in ask(client, "incidents")["items"])
     cases = [
         ({"q": limit[:6]}, [limit]),
@@ -228,20 +241,53 @@ def test_incidents_are_found_by_id_monitor_label_words_severity_and_date(on_each
             for part in ({"q": "--search", "to": "--until"}.get(name, f"--{name}"), value)
         ]
         assert [row["id"] for row in project.rows("incidents", *words)] == ids
-    assert "page 2 of 2" in client.get("/incidents?size=1&page=99").text
+    go = visit(project)
+    for text, headline in (limit[:6], "above its limit"), ("host=web1", "above its limit"), ("m STOPPED", "stopped"):
+        go("/incidents")
+        page.get_by_role("searchbox").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.locator(".rows a")).to_have_text([re.compile(headline)])
+    go("/incidents?size=1&page=99")
+    expect(page.locator(".pager")).to_contain_text("page 2 of 2")
 
 
-def test_paging_by_score_shows_each_series_once_while_scores_change(project):
-    project.write(web={})
+def test_paging_by_score_shows_each_series_once_while_scores_change(project, page, visit):
+    limited(project, detect=True, above=1e9, min_change=1000)
     project.feed({"old": with_outages(300, 299, size=5)} | {f"s{n}": noise(300, n) for n in range(20)})
-    project.configure(absent_after="never", min_change=1000)
-    client, seen = site(project), []
-    for number in range(1, 4):
-        project.feed({f"s{n}": noise(5, 100 * number + n) for n in range(20)})
+    seen = []
+
+    def move_on():
+        project.feed({f"s{n}": noise(5, project.fed + n) for n in range(20)})
         project.poll()
-        seen += [row["series"] for row in ask(client, "series", size=7, page=number)["items"]]
+
+    move_on()
+    go = visit(project)
+    go("/series?size=7")
+    for number in range(1, 4):
+        expect(page.locator(".pager")).to_contain_text(f"page {number} of 3")
+        seen += page.locator(".name a").all_inner_texts()
+        if number < 3:
+            move_on()
+            page.get_by_role("link", name="Next").click()
     assert len(set(seen)) == 21 and seen[-1] == "old"
-    assert "ranked anew" in client.get("/series?ranking=lost").text
+    go("/series?ranking=lost")
+    expect(page.get_by_text("ranked anew")).to_be_visible()
+
+
+def test_a_log_series_goes_by_its_message_in_diffs_and_reports(project, page, visit):
+    lines = [(START + 10 * i, "info", "served a page from the cache") for i in range(1800)]
+    project.write(web={"listen": f"127.1:{free_port()}", "token": TOKEN})
+    project.append(logs=lines, history=True)
+    project.now = lines[-1][0] + 60
+    project.poll()
+    with project.service() as service:
+        actions.retrain(service, None, {}, dry_run=False)
+    visit(project)("/models")
+    page.get_by_role("link", name="What changed").first.click()
+    expect(page.get_by_role("link", name="served a page from the cache")).to_be_visible()
+    project.cli("backtest", "-m", "m", "--report", report := project.folder / "report.html")
+    page.goto(report.as_uri())
+    expect(page.get_by_role("heading", name="served a page from the cache")).to_be_visible()
 
 
 def test_status_fits_a_terminal(project, monkeypatch):
@@ -249,6 +295,17 @@ def test_status_fits_a_terminal(project, monkeypatch):
     project.poll()
     monkeypatch.setenv("COLUMNS", "80")
     assert max(map(len, project.cli("status").splitlines())) <= 80
+
+
+def test_silencing_from_a_page_that_is_out_of_date_adds_no_second_silence(project, page, visit):
+    limited(project).feed([1, 1, 200])
+    project.poll()
+    go, id = visit(project), project.rows("incidents")[0]["id"]
+    go(f"/incidents/{id}")
+    project.cli("silence", "--incident", id, "--for", "1h")
+    press(page, "Silence")
+    expect(page.get_by_role("status")).to_contain_text("Silenced")
+    expect(page.get_by_role("button", name="End now")).to_have_count(1)
 
 
 def test_silencing_twice_leaves_one_silence_and_never_shortens_it(project):
