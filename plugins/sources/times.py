@@ -47,7 +47,8 @@ ZONES = {
 }
 _NAME, _DAY, _YEAR = r"(?P<name>[^\W\d_]{3,10})\.?", r"(?P<day>00?)(?:st|nd|rd|th|er|\.)?", r"(?P<year>0000|00)"
 _CLOCK = (
-    r"(?P<hour>00?)(?:(?P<tick>[-:.h ]?)(?P<minute>00?)(?:(?P=tick)(?P<second>00?)(?:[.,:](?P<fraction>0+))?)?)?"
+    r"(?P<hour>00?)(?:(?P<tick>[-:.h ]?)(?P<minute>00?)(?:(?P=tick)(?P<second>00?)"
+    r"(?:(?:[.,:]|(?<=0{14}))(?P<fraction>0+))?)?)?"
     r"(?: ?(?P<half>[ap])(?:\. ?)?m\.?)? ?(?P<zone>[a-z]{1,4})? ?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?(?: [a-z]{1,5}| \(.*\)|\[.*\])?)?"
 )
@@ -63,7 +64,7 @@ _SPELLINGS = [
     rf"{_DAY}(?: de |[-/ ])?{_NAME}(?: de |[-/, ]*){_YEAR}{_THEN_CLOCK}",
     rf"{_NAME}[-/ ]+{_DAY}[-/, ]+{_YEAR}{_THEN_CLOCK}",
     rf"{_NAME} +{_DAY} {_CLOCK} (?P<year>0000)",
-    rf"(?P<year>0000)(?P<month>00)(?P<day>00)(?:[t _-]?{_CLOCK})?",
+    rf"(?P<year>0000)(?P<month>00)(?P<day>00)(?:[t :_-]?{_CLOCK})?",
     r"(?P<year>0000)[-/ ](?P<month>00?)",
     r"(?P<year>0000)-?w(?P<week>00)",
     rf"(?:(?P<month>00?)|{_NAME})[-/ ](?P<year>0000)",

@@ -103,6 +103,17 @@ LINES = {
         1,
         "error",
     ),
+    "Mar  2 12:00:01 ERROR gone": ("gone", 1, "error"),
+    "Mar 02 12:00:01.500 [warn] low": ("low", 1.5, "warning"),
+    "ERROR | 2026-03-02 12:00:01 | till | gone": ("gone", 1, "error"),
+    "E|20260302-12:00:01:500|till|gone": ("gone", 1.5, "error"),
+    "|2026-03-02 12:00:01|ERROR|till|gone": ("gone", 1, "error"),
+    "<2026-03-02 12:00:01> <Error> gone": ("gone", 1, "error"),
+    "prod till 2026-03-02 12:00:01 ERROR gone": ("gone", 1, "error"),
+    "20260302120001500 *ERROR* gone": ("gone", 1.5, "error"),
+    "   812:20260302:120001.500 gone": ("gone", 1.5, None),
+    "2026-03-02 12:00:01 ERROR [shop.db] (pool task-1) gone": ("gone", 1, "error"),
+    "2026-03-02 12:00:01 | ERROR | shop.db:open:12 - gone": ("gone", 1, "error"),
     "INFO 0 is not a time": ("INFO 0 is not a time", UNDATED, "info"),
     "Order 1772452801 is shipped": ("Order 1772452801 is shipped", UNDATED, None),
     "Next run is 2026-03-02 12:00:01 at best": ("Next run is 2026-03-02 12:00:01 at best", UNDATED, None),
@@ -302,8 +313,9 @@ def test_a_slow_query_counts_once_at_its_own_time_wherever_a_poll_falls(tmp_path
     ]
 
 
-def test_a_slow_query_of_many_lines_counts_once(read):
-    assert len(read(SLOW.replace("SELECT name", "SELECT\n" + "a,\n\n" * 2000)).lines) == 2
+@pytest.mark.parametrize("change", [("SELECT name", "SELECT\n" + "a,\n\n" * 2000), ("('ann');", "('ann')")])
+def test_a_slow_query_of_many_lines_or_without_a_semicolon_counts_once(read, change):
+    assert [line.fields["query_time"] for line in read(SLOW.replace(*change)).lines] == [2.5, 4]
 
 
 def test_lines_may_end_in_cr_alone(tmp_path):

@@ -44,6 +44,9 @@ DIRECT = {
     "Apache, %D": f"{COMBINED} 250000",
     "Apache, common and %D": f"::1 - - {CLF} {GET} 503 404 250000",
     "bars": f"{ISO}|10.0.0.9|GET /cart HTTP/1.1|503|404|0.250",
+    "spaced bars": f"{ISO} | 10.0.0.9 | GET | /cart | 503 | 250ms",
+    "brackets": f"{ISO} INFO GET /cart [503] 250ms",
+    "quoted status": f'shop.example 10.0.0.9 {CLF} GET /cart HTTP/1.1 "503" 404 "-" "curl" 0.250',
     "tabs": f"{ISO}\t10.0.0.9\tGET\t/cart\t503\t0.250",
     "commas": f"{ISO},10.0.0.9,GET,/cart,503,0.250",
     "Heroku": f'{ISO} heroku[router]: at=error method=GET path="/cart" connect=0ms service=250ms status=503 bytes=0',
@@ -93,6 +96,7 @@ def test_a_request_gives_its_time_status_latency_path_and_upstream(tmp_path, lay
     [
         (f"{COMBINED} 404 9000", 503, {}),
         (COMBINED, 503, {}),
+        (COMBINED + ' key="value"' * 60, 503, {}),
         (f'10.0.0.9 - - {CLF} 503 {GET} 404 "-" "curl"', 503, {}),
         (f'10.0.0.9 {CLF} "PROPFIND /a,b HTTP/1.1" 207 404', 207, {}),
         (f"{ISO} 10.0.0.9 GET /cart - 443 -", 0, {}),

@@ -120,6 +120,10 @@ def test_a_state_or_a_threads_number_is_neither_label_nor_value(read, name, cell
     assert list(read(f"time,{name},n\n{rows}").values) == ["n"]
 
 
+def test_a_log_is_refused_with_the_source_that_reads_it(tmp_path):
+    assert "`type: logs`" in said(poll(Csv(path=drop(tmp_path / "app.log.1", "2026-03-02 12:00:01,500 INFO up\n" * 9))))
+
+
 def test_a_column_of_several_metrics_has_a_unit_for_each_kind(read):
     rows = [(0, "wait", "900 ms"), (0, "heap", "900 MB"), (1, "wait", "800 ms"), (1, "heap", "800 MB")]
     rows += [(2, "wait", "2 s"), (2, "heap", "2 GB")]

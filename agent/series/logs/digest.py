@@ -2,8 +2,9 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
+from itertools import accumulate, compress
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -128,8 +129,8 @@ def ranks_of(levels: Sequence[str | None]) -> NDArray[np.uint8]:
 def quantiles(bins: Mapping[int, int], wanted: Sequence[float]) -> list[float]:
     """Nearest-rank quantiles, each within 1% of the exact one."""
     ordered = sorted(bins)
-    totals = np.cumsum([bins[code] for code in ordered])
-    found = (ordered[i] for i in np.searchsorted(totals, np.array(wanted) * totals[-1] - 1e-9))
+    totals = list(accumulate(map(bins.__getitem__, ordered)))
+    found = (ordered[bisect_left(totals, share * totals[-1] - 1e-9)] for share in wanted)
     return [math.copysign(math.exp((abs(code) - _BIN_OF_ONE) * _BIN_WIDTH), code) if code else 0.0 for code in found]
 
 

@@ -169,7 +169,7 @@ class FileReader:
         elif isinstance(error, UnicodeError):
             cause = f"is not {self._options.encoding} text; save it as CSV in that encoding, or set `encoding`"
         elif isinstance(error, BadFileError | UnclearTimesError):
-            cause = str(error)
+            cause = f"{error}{'; a log needs the source `type: logs`' * ('.log' in self._file.path.suffixes)}"
         else:
             cause = f"cannot be decompressed: {error}; copy it again"
         self.entry.again = unreadable

@@ -5,7 +5,7 @@ from itertools import chain
 from ..times import ZONES
 from .columns import QUOTED, Format, Text
 from .levels import NAMES
-from .requests import AFTER_ELB_CLIENT, AFTER_SQUID_TIME, AFTER_STATUS
+from .requests import AFTER_ELB_CLIENT, AFTER_SQUID_TIME, AFTER_STATUS, METHOD
 from .structured import Json, Logfmt
 
 # These only say where a time stands in a line. What it means is for `times` to say.
@@ -14,7 +14,8 @@ _TIME = r"[0-9](?:[0-9]:[0-9][0-9]:[0-9][0-9]|[0-9]?+[:.-][0-9][0-9]?+[:.-][0-9]
 _DATE = rf"[0-9][0-9][0-9][0-9](?:-[0-9][0-9]-[0-9][0-9]|[-/.](?:[0-9][0-9]?+|{_MONTH})[-/.][0-9][0-9]?+|[0-9]{{4}})"
 _ISO = (
     rf"(?:{_DATE}(?:[T _-]{_TIME}| - {_TIME}|[T ][0-9][0-9]:[0-9][0-9](?![0-9:]))"
-    r"|20[0-9][0-9][01][0-9][0-3][0-9][T _-]?[0-2][0-9][0-5][0-9][0-5][0-9](?:[.,][0-9]++|(?![0-9])))"
+    r"|20[0-9][0-9][01][0-9][0-3][0-9][T :_-]?[0-2][0-9][0-5][0-9][0-5][0-9]"
+    r"(?:[.,][0-9]++|(?:[0-9]{3}|)(?![0-9])))"
 )
 _ZONE_NAME = rf" (?=[A-Z][A-Z](?:[CKTZ]|[A-Z][TZ])\b)(?:{'|'.join(ZONES).upper()}|[BCI]ST)\b"
 _OFFSET = r"[+-][0-9][0-9](?::?[0-9][0-9]|)| [+-][0-9][0-9](?::?[0-9][0-9]\b|(?= [\[A-Z]))"
@@ -32,7 +33,7 @@ _UPPER = "INFO|" + "|".join(NAMES).upper()
 _LOWER = "|".join(name for name in NAMES if name not in ("log", "note", "fine", "information"))
 # A level in small letters is an ordinary word unless it is set apart.
 _LEVEL = (
-    rf"(?:|[\[<(](?:|\w*+:(?=[a-z])))(?P<level>(?:{_UPPER})(?=[\s\]>):;|]|$|/[\w-]++\])"
+    rf"(?:|[\[<(*] ?(?:|\w*+:(?=[a-z])))(?P<level>(?:{_UPPER})(?=[\s\]>):;,|*]|$|/[\w-]++\])"
     rf"|(?i:{_LOWER}|note|information)[1-8]?(?=[\]>:|\t]| [ |\]]))"
 )
 # What may stand between time and level: brackets, ids, a dotted name, a zone, or anything before a separator.
@@ -42,14 +43,15 @@ _FIELD = (
 )
 # Threads, request ids and the logger's name say who wrote a message, not what it is.
 _BRACKET = r"\[[^\[\]]*+(?:(?=\])|(?:\[[^\]]*+\][^\[\]]*+)+)\][ :-]++(?=.)"
-_BRACKETS = rf"(?:{_BRACKET}(?:(?!\[)|(?:{_BRACKET})*)|)"
+_THREAD = r"\([^()]*+\) (?=.)"
+_BRACKETS = rf"(?:{_BRACKET}(?:(?![\[(])|(?:{_BRACKET})*(?:{_THREAD}|))|{_THREAD}{_BRACKET}|)"
 _DOTTED = r"[\w$-]++\.[\w$.-]++(?<!Error)(?<!Exception)"
-_BARS = r"(?:(?<=\|)|(?<=\| ))(?:[\w$.:@/-]*+ *+\| *+(?=.)){1,4}+"
-# A logger's name has dots, or has a column of its own.
-_LOGGER = rf"(?:{_DOTTED}(?: *+: ++| ++- | (?=\[))|(?<=  )\w++   ++(?=.)|{_BARS}|)"
+_BARS = rf"(?:(?<=\|)|(?<=\| ))(?:(?!{METHOD}\b)[\w$.:@/-]*+ *+\| *+(?=.)){{1,4}}+"
+# A logger's name has dots or a line number, or has a column of its own.
+_LOGGER = rf"(?:{_DOTTED}(?: *+: ++| ++- | (?=\[))|[\w$.]++:[\w:]++(?<=[0-9]) - |(?<=  )\w++   ++(?=.)|{_BARS}|)"
 _HEADER = "|".join(
     [
-        rf"(?:|(?:{_FIELD}){{1,4}}?){_LEVEL}(?:/[\w-]++|)[\s\]>):;|-]*+(?:[0-9]++ --- |)"
+        rf"(?:|(?:{_FIELD}){{1,4}}?){_LEVEL}(?:/[\w-]++|)[\s\]>):;,|*-]*+(?:[0-9]++ --- |)"
         rf"{_BRACKETS}{_LOGGER}{_BRACKETS}",
         # A level of one letter follows process ids, or stands in brackets, or before a slash, a bar or a gap.
         r"(?:(?:[0-9]++ ++){1,3}+(?=. )|(?=.[/|]|.  )|\[(?=.\]))(?P<level__letter>[VDIWEF])[ /|\]]++"
@@ -58,29 +60,32 @@ _HEADER = "|".join(
         rf"{_DOTTED}(?: \S*[0-9]|) - ",
     ]
 )
-_AFTER_TIME = r"(?:[\]:;,]|)[\s|-]*+"
+_AFTER_TIME = r"(?:[\]>):;,]|)[\s|-]*+"
 # As rsyslog writes it by default.
 _ISO_SYSLOG = rf"..........T{_TIME}[+-][0-9][0-9]:?[0-9][0-9] (?!(?:{_UPPER}) )[\w.-]++ [^\s:]++: "
+# After syslog's kind of time, a level or a separator shows that no host follows.
+_NO_HOST = rf"(?: ?\|| \[[0-9]++\]| \[(?i:{_UPPER}) *\]| (?:{_UPPER})[ :])"
 # Rules out most prose at once.
-_NO_SENTENCE = r"(?![A-Za-z]++ [a-z]++ )"
+_NO_SENTENCE = r"(?![A-Za-z]++ [a-z]++ (?![0-9]{4}-))"
 
 DATED = Text(
     # A name before the time is what `docker compose logs` and the like add; elsewhere it must be followed by a level.
-    rf"(?!{_ISO_SYSLOG})(?:|{_NO_SENTENCE}(?:[\w.-]++ +\| |[\w.:-]++ (?={_ISO}{_ZONE} (?:[0-9]+ )?(?:{_UPPER}) )"
-    rf"|\[?(?P<level__first>{_UPPER})\]?(?: +|(?=\[))(?:\[[^\]]*+\] )??))"
-    rf"(?:\[|)(?P<time>{_STAMP}){_AFTER_TIME}(?:{_HEADER}|)(?P<message>.*)"
+    rf"(?!{_ISO_SYSLOG})(?:|{_NO_SENTENCE}(?:\[?(?P<level__first>{_UPPER})\]?(?:[ |]++|(?=\[))(?:\[[^\]]*+\] )??"
+    rf"|[\w.-]++ +\| |(?:[\w.:-]++ ){{1,2}}?(?={_ISO}{_ZONE} (?:[0-9]+ )?(?:{_UPPER}) )|\| ?|#*+[<(]))"
+    rf"(?:\[|)(?P<time>{_STAMP}|{_BSD}(?={_NO_HOST})){_AFTER_TIME}(?:{_HEADER}|)(?P<message>.*)"
 )
 # Prose may hold a time too. A prefix is one word, or starts with something that is no word.
 _MORE = r"(?:[^\s|]++[\s|]++){0,4}?"
 _PREFIX = (
-    rf"[^\s|]++[\s|]++|[^\s:]++:|(?:[^\s|\d\]:,=/-]*+[^\s|]++[\s|]++|\w++ *+\| *+){_MORE}"
+    rf"[^\s|]++[\s|]++|[^\s:]++:|(?:[^\s|\d\]:.,=/-]*+[^\s|]++[\s|]++|\w++ *+\| *+){_MORE}"
     r"|\[[^\[]{1,150}+(?=\[)"
 )
 # Any long number looks like seconds since 1970, so they must come first, after a record's number, or before their date.
 _EPOCH_PREFIX = rf"|\S++ (?={_EPOCH} {_DATE})|(?:[0-9]++|-)[\s|]++{_MORE}|\[?(?:{_UPPER})\]? ++"
 PREFIXED = Text(
-    rf"(?![\s{{#]){_NO_SENTENCE}"
-    rf"(?:(?=(?:\[?(?=[DIWEF],? )|{_MORE}\[?(?=..[A-Z]))(?P<level__first>{_UPPER}|[DIWEF])[\s|\]:,])|)"
+    # An indented line continues an entry, unless it is a process id that is padded.
+    rf"(?: ++(?=[0-9]++:)|)(?![\s{{#]){_NO_SENTENCE}"
+    rf"(?:(?=(?:\[?(?=[DIWEF],?[ |])|{_MORE}\[?(?=..[A-Z]))(?P<level__first>{_UPPER}|[DIWEF])[\s|\]:,])|)"
     rf"(?:(?:{_EPOCH_PREFIX})\[?(?={_EPOCH})|(?:{_PREFIX})\[?(?!{_EPOCH}))(?P<time>{_EPOCH}|{_STAMP}|{_BSD})"
     # A collector's prefix may be followed by the line's own time, host and facility.
     rf"{_AFTER_TIME}(?:(?:\S++ ++){{0,2}}?(?:{_BSD}|{_ISO}{_ZONE}) \S++ (?:(?:[A-Z]++ ){{1,3}}?(?=(?:{_UPPER}) )|)|)"
@@ -88,7 +93,8 @@ PREFIXED = Text(
     last_resort=True,
 )
 RFC3164 = Text(
-    rf"(?:(?=[A-Z]|{_ISO_SYSLOG})|(?P<level><[0-9]{{1,3}}>))(?P<time>{_BSD}|{_ISO}{_ZONE}) "
+    rf"(?:(?=[A-Z](?!.. +[0-9]++ [0-9:.,]++{_NO_HOST})|{_ISO_SYSLOG})|"
+    rf"(?P<level><[0-9]{{1,3}}>))(?P<time>{_BSD}|{_ISO}{_ZONE}) "
     r"(?:\S++(?<!:) |)(?P<message>.*)"
 )
 RFC5424 = Text(

@@ -47,16 +47,19 @@ class Headers:
         return formats
 
     def _join_queries(self, lines: list[str]) -> None:
-        """Put each entry on its last line, as its header, a tab, and its statement without string literals."""
+        """Put each entry on its last line, as its header, a tab, and its statement without string literals.
+
+        A statement without a semicolon ends with the first line of the next entry.
+        """
         text, self.unfinished = "\n".join([*self.unfinished, *map(str.rstrip, lines), ""]), []
 
         def on_one_line(match: re.Match[str]) -> str:
             whole, header, statement = match.group(0, "header", "statement")
+            blanks = "\n" * whole.count("\n")
             if header and match.end() == len(text):
                 self.unfinished = whole.split("\n")[:-1][:LONGEST_ENTRY_LINES]
-            if not statement or statement[-1] == "\n":
-                return "\n" * whole.count("\n")
-            entry = header.replace("\t", " ") + "\t" + _LITERAL.sub("?", statement)
-            return "\n" * whole.count("\n") + entry.replace("\n", " ")
+                return blanks
+            entry = statement and header.replace("\t", " ") + "\t" + _LITERAL.sub("?", statement.rstrip())
+            return blanks + (entry or "").replace("\n", " ")
 
         lines[:] = _QUERY.sub(on_one_line, text).split("\n")[-len(lines) - 1 : -1]

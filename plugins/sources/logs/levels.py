@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import groupby, repeat
+from operator import itemgetter
 
 SYSLOG = ("critical", "critical", "critical", "error", "warning", "info", "info", "debug")
 """By syslog severity."""
@@ -21,11 +22,16 @@ _TENS = {"10": "debug", "20": "debug", "30": "info", "40": "warning", "50": "err
 _KNOWN = _LEVELS | _LETTERS | _TENS | {str(severity): level for severity, level in enumerate(SYSLOG)}
 _ANY_CASE = f"(?=[a-zA-Z]{{3}})((?i:{'|'.join(NAMES)}))"
 _BEFORE_COLON = [f"(?<=(?<![^ ])((?i:{name})):)" for name in ("error", "warning", "fatal", "panic")]
+_BY_INITIAL = groupby(sorted(name.upper() for name in NAMES if name != "log"), itemgetter(0))
+_IN_CAPITALS = [
+    rf"{initial}(?<![\w=/.-].)(?:{'|'.join(name[1:] for name in names)})(?![^\s:|\[\]>,])"
+    for initial, names in _BY_INITIAL
+]
 # Every branch starts with a fixed character, which lets the search skip all the others.
 _STATED = re.compile(
     "|".join(
         [
-            *(rf"{name}(?<![\w=/.-]{name})(?![^\s:|\[\]>,])" for name in map(str.upper, NAMES) if name != "LOG"),
+            *_IN_CAPITALS,
             rf"\[{_ANY_CASE}\]",
             rf"<{_ANY_CASE}>",
             rf'=(?:(?<=level=)|(?<=lvl=))"?{_ANY_CASE}\b',

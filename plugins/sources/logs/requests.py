@@ -16,7 +16,7 @@ _SECONDS = {LATENCY: 1.0, "_ms": 1e-3, "_us": 1e-6, "_ns": 1e-9}
 """The columns that a latency may be found in, by its unit."""
 
 _METHODS = "GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS"
-_METHOD = f"(?:{_METHODS})"
+METHOD = f"(?:{_METHODS})"
 _REQUEST = (
     rf'(?:{_METHODS}|"[A-Z]++(?= \S++ HTTP/))[ \t|,;]++"?(?:/|https?://)[^\s"|,;]*+'
     r'(?:[^\s|]{0,500}+ HTTP/[0-9.]++|"?[\t|,;]HTTP/[0-9.]++|)"?'
@@ -27,7 +27,7 @@ _REST = "(?P<rest>.{0,1000}+)"
 # Starts with a fixed character, so that a log without requests is passed over quickly.
 _HINT = re.compile(
     r'/(?:(?<=[TEDHS][ \t|,;]/)|(?<=[ =]"/)|(?<=HTTP/)|(?<=[TEDHS] http:/)|(?<=[TEDHS] https:/)'
-    r"|(?<=(?:ath|ur[il])[=:]/)|(?<=[,:] /)|-1/|[0-9]{3} [0-9]++ [A-Z])"
+    r"|(?<=(?:ath|ur[il])[=:]/)|(?<=[TEDHS], /)|(?<=[TEDHS] \| /)|-1/|[0-9]{3} [0-9]++ [A-Z])"
 )
 AFTER_STATUS = rf"(?: {QUOTED} {QUOTED}|)(?: (?P<request_time>[0-9]++\.[0-9]++)$|{_REST}|)"
 """What follows the size in a combined log."""
@@ -58,17 +58,18 @@ _LAYOUTS = [
     Text(pattern, anywhere=True)
     for pattern in (
         # A combined log behind any prefix, with its status before the request or after it.
-        rf'\] {_STATUS} "(?P<message>{_METHOD} [^"]*+)" (?P<bytes>[0-9]++|-){AFTER_STATUS}',
-        rf'"(?P<message>{_METHOD} [^"]*+)" (?P<status>[0-9]{{3}}) (?P<bytes>[0-9]++|-)(?= "){AFTER_STATUS}',
+        rf'\] {_STATUS} "(?P<message>{METHOD} [^"]*+)" (?P<bytes>[0-9]++|-){AFTER_STATUS}',
+        rf'"(?P<message>{METHOD} [^"]*+)" (?P<status>[0-9]{{3}}) (?P<bytes>[0-9]++|-)(?= "){AFTER_STATUS}',
         # S3: an error code, two sizes and the time.
-        rf'"(?P<message>{_METHOD} [^"]*+)" {_STATUS} (?:-|[A-Z]\w++) (?:[0-9]++|-) (?:[0-9]++|-) (?P<_ms>[0-9]++) ',
+        rf'"(?P<message>{METHOD} [^"]*+)" {_STATUS} (?:-|[A-Z]\w++) (?:[0-9]++|-) (?:[0-9]++|-) (?P<_ms>[0-9]++) ',
         # Any other: the status follows the request, has a name, or stands alone before it.
-        rf'{_REQUEST}[\s|,;:=>"(-]*+(?:responded |returned |with |){_STATUS}(?: [0-9]++(?![\w.]| ?ms)|){_REST}',
-        rf'^(?=.*?\b{_METHOD}\b)(?=.*?\b(?i:status|status_?code)"?[=: ]++"?{_STATUS}){_REST}',
-        rf"^(?=.*?{_REQUEST}).{{0,200}}?[ |\t]{_STATUS}"
-        rf'(?=[ \t]++(?:\||{_METHOD})| [^"]*+"{_METHOD} \S++ HTTP/){_REST}',
+        rf'{_REQUEST}[\s|,;:=>"(\[-]*+(?:responded |returned |with |){_STATUS}["\]]?'
+        rf"(?: [0-9]++(?![\w.]| ?ms)|){_REST}",
+        rf'^(?=.*?\b{METHOD}\b)(?=.*?\b(?i:status|status_?code)"?[=: ]++"?{_STATUS}){_REST}',
+        rf"^(?=.*?{_REQUEST}).{{0,200}}?[ |\t\[]{_STATUS}"
+        rf'(?=\]?[ \t]++(?:\||{METHOD})| [^"]*+"{METHOD} \S++ HTTP/){_REST}',
         # Last, a word or two from the method, or after a dash or the protocol further on.
-        rf"[ |\t]{_STATUS},? (?:-|[0-9]{{1,2}},) {_METHOD}\b{_REST}",
+        rf"[ |\t]{_STATUS},? (?:-|[0-9]{{1,2}},) {METHOD}\b{_REST}",
         rf"{_REQUEST}(?=.{{0,100}}?(?: -|HTTP/[0-9.]++) {_STATUS}){_REST}",
     )
 ]
@@ -76,7 +77,7 @@ _LAYOUTS = [
 _NAMED, _IN_ANY_UNIT = "(?:rt|reqtime|request_time|response_time|time)", "(?:duration|latency|elapsed|took|service)"
 _IS = '"?[=:] ?"?'
 _TOOK = Text(
-    rf'(?:[^\s"|,;(]*+{QUOTED}|[^\s"|,;(]++|[\s|,;(])*?'
+    rf'(?>[^\s"|,;(]*+{QUOTED}|[^\s"|,;(]++|[\s|,;(])*?'
     rf'(?:(?:"?(?:{_NAMED}|{_IN_ANY_UNIT}){_IS}|)(?P<request_time>[0-9]++(?:\.[0-9]++|) ?[mµun]?s(?:ecs?|)\b)'
     rf'|"?(?:{_NAMED}|{_IN_ANY_UNIT})_ms{_IS}(?P<_ms>[0-9.]++)|"?{_IN_ANY_UNIT}{_IS}(?P<_unitless>[0-9.]++)(?![\w:])'
     rf'|(?:"?{_NAMED}{_IS}|"?(?=[0-9]++\.[0-9]{{3}}|[0-9.]++"?$))(?P<request_time__bare>[0-9]++\.[0-9]++)(?![\w.:]))'
