@@ -1,4 +1,1 @@
-"""Views, thresholds, the retraining guard and explanations. No I/O, no wall clock and no incidents.
-
-The rest of the agent uses only `detector`, `conditions` and `settings`.
-"""
+"""Expectation, surprise, pooling, threshold and guard. No I/O, no wall clock and no incident ids."""

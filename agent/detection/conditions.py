@@ -1,5 +1,6 @@
 """What a detector takes and reports. `series` is a key, or a joint group's name. Times are data times."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypedDict
 
@@ -11,38 +12,58 @@ from ..series.frame import Flags, Floats, Frame
 Kind = Literal["anomaly", "creep"]
 
 
+class Reading(NamedTuple):
+    """One reading, with its row of `Scores`."""
+
+    time: float
+    value: float
+    score: float
+    is_anomalous: bool
+    expected: float
+    low: float
+    high: float
+    size: float
+    column: str = ""
+    """For a joint group, the one that these figures are of."""
+
+    @property
+    def band(self) -> tuple[float, float] | None:
+        return (self.low, self.high) if math.isfinite(self.low + self.high) else None
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """Why a series was first found anomalous."""
+    """Why a series was found anomalous."""
 
     sample_size: int = 0
     basis: str = ""
     """What the expected range rests on, as it follows the word "expected": " at this time of day"."""
     finding: str = ""
     """A clause that says what is wrong: "it changed suddenly"."""
-    remarks: list[str] = field(default_factory=list)
-    """Further sentences. For a kind other than `anomaly` they are the whole explanation."""
     blame: dict[str, float] = field(default_factory=dict)
     """For a joint group, each column's share."""
-    value: float | None = None
-    expected: tuple[float, float] | None = None
-    """With `value`, for a kind other than `anomaly`: what was judged, which is no single reading."""
 
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """How a series stands, in one kind, as of its reading at `time`."""
+    """How a series stands as of its reading at `time`."""
 
     series: str
     kind: Kind
     state: Literal["anomalous", "further", "recovered", "new_normal"]
-    """`further` is a different anomaly, while the first goes on."""
+    """`anomalous` comes again when a minor anomaly passes the threshold. `further` is a different one meanwhile."""
     since: float
     """When it began to be anomalous."""
     time: float
     evidence: Evidence | None = None
+    reading: Reading | None = None
+    """With `evidence`, the one at `time`. It may be of an earlier frame, if its pool has only now been heard out."""
+    is_minor: bool = False
+    """It is under the monitor's threshold: worth recording and guarding against, but not worth sending."""
     normal_at: float | None = None
     """Given once, with `anomalous`: it will soon be taken for the new normal, at this time."""
+    routine: str | None = None
+    """With `recovered`: it is expected from now on every "day", "week" or "month"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,19 +93,22 @@ class Scores(NamedTuple):
     """A row for each reading of a frame; NaN while its series is too young to judge."""
 
     score: NDArray[np.float32]
-    """1 or more is anomalous."""
+    """Evidence over the monitor's threshold: 1 or more is worth sending."""
+    is_anomalous: Flags
+    """Whatever the threshold."""
     expected: Floats
     low: Floats
     high: Floats
     size: Floats
-    """Of an anomalous reading: how far it is from `expected`, in half-widths of the range. NaN if that has no width."""
+    """How far it is from `expected`, in half-widths of the range. NaN if that has no width."""
     column: NDArray[np.int32]
     """For a joint group, the column that the other figures are of: the one most to blame."""
 
     @classmethod
     def blank(cls, rows: int) -> "Scores":
         expected, low, high, size = np.full((4, rows), np.nan)
-        return cls(np.full(rows, np.nan, np.float32), expected, low, high, size, np.zeros(rows, np.int32))
+        score, is_anomalous = np.full(rows, np.nan, np.float32), np.zeros(rows, bool)
+        return cls(score, is_anomalous, expected, low, high, size, np.zeros(rows, np.int32))
 
 
 class Verdicts(NamedTuple):
@@ -104,7 +128,7 @@ class History(NamedTuple):
     """False for readings that must not be learned."""
     trusted: Flags
     """True for those that must be."""
-    anomalous_since: dict[Kind, float]
+    anomaly: Condition | None
     """What is still going on. Its readings stay out of the model, which then judges for itself whether it holds."""
 
 

@@ -1,148 +1,76 @@
-"""Notes as events, with sentences for someone who has just been woken."""
+"""What the kernels leave in a row, in words."""
 
-import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Literal
 
-from ...plugins.units import DAY
+from ...plugins.units import DAY, WEEK
 from ..series.calendar import Calendar
-from ..text import counted, duration, numbers
-from . import notes
-from .conditions import Evidence, Kind
-from .events import AcceptingSoon, Decision, Event, Opened, Resolved, Trained
-from .layout import DAILY, HOLIDAYS, MONTH_ENDS, WEEKLY
+from ..text import counted, duration
+from . import layout
+from .conditions import Decision, Evidence, Reading, Trained
+from .layout import Record
+from .pooling import MACHINE, METRIC
 
-KINDS: tuple[Kind, ...] = ("anomaly", "creep")
-FINDINGS = (
-    "its level is unusual",
-    "it is unusual for the time of day",
-    "it is unusual for the time of week",
-    "it changed suddenly",
-    "it moved far more than it has lately",
-    "its last few readings have an unusual shape",
-    "it has stayed at an unusual level",
-    "it has stayed away from its seasonal pattern",
-    "its moving average is unusual",
-    "on average it is off its weekly pattern",
-    "it jumps about more, or less, than usual",
-)
-_BASES = ("", " at this time of day", " at this time of week", " from its last readings")
-_SPECIAL_DAYS = {HOLIDAYS: "a holiday", MONTH_ENDS: "a month-end"}
-_RESOLUTIONS: dict[int, Any] = {
-    notes.RECOVERED: "recovered",
-    notes.BECAME_NORMAL: "new_normal",
-    notes.SUPERSEDED: "superseded",
+_FINDINGS = {
+    **dict.fromkeys([layout.VALUE, layout.MEAN4, layout.MEAN16], "it is beyond its usual levels"),
+    **dict.fromkeys([layout.STEP, layout.SURGE, layout.SHIFT], "it changed suddenly"),
+    **dict.fromkeys([layout.RUN, layout.Z16, layout.Z64], "it has stayed away from what was expected"),
+    **dict.fromkeys([layout.JITTER6, layout.JITTER32], "it moves much more, or much less, than it usually does"),
+    layout.SHARE: "its last readings are out of proportion to what was expected",
+    layout.MISSED: "a peak that usually comes at this time has not",
+    layout.PEER: "it has left its peers",
+    layout.Z256: "it has crept away from its old level",
 }
-_VERDICTS: dict[int, tuple[Any, str]] = {
-    notes.SAFE: ("safe", "learned {what}: up to {bound} cannot hide a repeat"),
-    notes.MILD: ("safe", "learned {what}: none was beyond the tails of this series"),
-    notes.SECOND_LEVEL: (
-        "new_normal",
-        "learned {what} as a second level: the series has spent much of its life there, in {bound} visits",
-    ),
-    notes.DENSE: ("unsafe", "left out {what}: a cluster of more than {bound} would hide a repeat"),
-    notes.ADDS_UP: ("unsafe", "left out {what}: with earlier ones like them, more than {bound} would hide a repeat"),
-    notes.FAILS_REPLAY: ("unsafe", "left out {what}: a model that had learned them missed a repeat in the replay"),
-    notes.HIDDEN: (
-        "unsafe",
-        "left out {what}, found in the history: a cluster of more than {bound} would hide a repeat",
-    ),
-    notes.ROUTINE: ("routine", "learned {what} as a routine: the same keeps happening at this time of {period}"),
-    notes.NEW_NORMAL: ("new_normal", "learned {what} as the new normal: it has lasted {lasted}"),
-    notes.TRUSTED: ("new_normal", "learned {what}: the operator accepted them as normal"),
-    notes.REJECTED: (
-        "rejected",
-        "kept the old model: one retrained on {what} missed a past incident or flagged normal readings in the replay",
-    ),
+_BASES = "", " at this time of day", " at this time of week", " at this point of its cycle"
+_COMPANY = {MACHINE: "other series with its labels are off too", METRIC: "other series of its name are off too"}
+_VERDICTS: dict[int, tuple[Literal["safe", "unsafe", "routine", "new_normal"], str]] = {
+    layout.SAFE: ("safe", "learned {what}: too few of them were far out to hide a repeat"),
+    layout.HABIT: ("safe", "learned {what}: this young series has done the like again and again"),
+    layout.DENSE: ("unsafe", "left out {what}: a cluster of more than {bound} would hide a repeat"),
+    layout.SCATTERED: ("unsafe", "left out {what}: with earlier ones like them, more than {bound} would hide a repeat"),
+    layout.REPEATED: ("unsafe", "left out {what}: the like has come at this time before, and is no routine"),
+    layout.ROUTINE: ("routine", "learned {what} as a routine: the same keeps happening at this time of the {period}"),
+    layout.NEW_NORMAL: ("new_normal", "learned {what} as the new normal: it has lasted {lasted}"),
+    layout.ACCEPTED: ("new_normal", "learned the level of {what}: the operator accepted it as normal"),
 }
-_CAUSES: dict[int, Any] = {
-    notes.FIRST_TRAINING: "first training",
-    notes.SCHEDULE: "schedule",
-    notes.DRIFT: "drift",
-    notes.TRAINED_NEW_NORMAL: "new normal",
-    notes.TRAINED_BY_OPERATOR: "operator",
+_CAUSES: dict[int, Literal["first training", "schedule", "drift"]] = {
+    layout.FIRST_TRAINING: "first training",
+    layout.SCHEDULE: "schedule",
+    layout.DRIFT: "drift",
 }
 
 
-class Note(NamedTuple):
-    """A `layout.NOTE` in Python's own types."""
-
-    row: int
-    slot: int
-    what: int
-    kind: int
-    time: float
-    start: float
-    end: float
-    size: int
-    bound: float
-    value: float
-    low: float
-    high: float
-    sample: int
-    basis: int
-    day_kind: int
-    stuck: int
-    strengths: Any
+def reading(row: Record) -> Reading:
+    time, value, score, expected, low, high, size = row[["time", "value", "score", "expected", "low", "high", "size"]].item()
+    return Reading(time, value, score, True, expected, low, high, size)
 
 
-class Explainer:
-    def __init__(self, calendar: Calendar, findings: Sequence[str] = FINDINGS) -> None:
-        self._time, self._findings = calendar.written, findings
+def evidence(change: Record) -> Evidence:
+    row = change["row"]
+    basis = " on such a day" if row["special"] else _BASES[row["basis"]]
+    finding = ", and ".join(filter(None, [_FINDINGS.get(row["lead"]), _COMPANY.get(change["kind"])]))
+    return Evidence(int(row["sample"]), basis, finding)
 
-    def event(self, note: Note) -> Event:
-        if note.what in _CAUSES:
-            return Trained(note.slot, note.time, _CAUSES[note.what])
-        if note.what in _VERDICTS:
-            return self.decision(note.slot, note.time, note.what, note.start, note.end, note.size, note.bound)
-        if note.what in _RESOLUTIONS:
-            return Resolved(note.slot, note.time, KINDS[note.kind], note.start, _RESOLUTIONS[note.what])
-        if note.what == notes.ACCEPTING_SOON:
-            return AcceptingSoon(note.slot, note.time, note.start, note.end)
-        if note.kind == notes.CREEP:
-            return Opened(note.slot, note.time, "creep", note.time, self._creep(note))
-        return Opened(note.slot, note.time, "anomaly", note.start, self._anomaly(note))
 
-    def decision(
-        self, slot: int, time: float, what: int, start: float, end: float, size: int, bound: float
-    ) -> Decision:
-        verdict, template = _VERDICTS[what]
-        reason = template.format(
-            what=self.readings(size, start, end),
-            bound=f"{bound:.0f}",
-            period="day" if bound == DAY else "week",
-            lasted=duration(end - start),
-        )
-        return Decision(slot, time, verdict, start, end, size, reason)
+def routine(row: Record) -> str | None:
+    return {DAY: "day", WEEK: "week"}.get(row["bound"], "month") if row["verdict"] == layout.ROUTINE else None
 
-    def readings(self, size: int, start: float, end: float) -> str:
-        when = f"at {self._time(start)}" if start == end else f"from {self._time(start)} to {self._time(end, start)}"
-        return f"{counted(size, 'reading')} {when}"
 
-    def _creep(self, note: Note) -> Evidence:
-        shown, low, high = numbers(note.value, note.low, note.high)
-        remarks = [
-            f"Its average has crept {'up' if note.value > note.high else 'down'} to {shown}; "
-            f"the model of {self._time(note.start)} expected {low} to {high}."
-        ]
-        if note.end < math.inf:
-            remarks.append(f"Unless it recovers, it will be accepted as the new normal at {self._time(note.end)}.")
-        return Evidence(note.sample, remarks=remarks, value=note.value, expected=(note.low, note.high))
+def training(series: str, row: Record, calendar: Calendar) -> list[Decision | Trained]:
+    time, start, end, count = row[["time", "since", "until", "count"]].item()
+    found: list[Decision | Trained] = []
+    if row["verdict"] in _VERDICTS:
+        verdict, sentence = _VERDICTS[row["verdict"]]
+        words = {"what": readings(count, start, end, calendar), "lasted": duration(end - start)}
+        reason = sentence.format(**words, bound=f"{row['bound']:.0f}", period=routine(row))
+        found.append(Decision(series, time, verdict, start, end, count, reason))
+    if row["verdict"] in (layout.NEW_NORMAL, layout.ACCEPTED):
+        found.append(Trained(series, time, "new normal" if row["verdict"] == layout.NEW_NORMAL else "operator"))
+    if row["trained"]:
+        found.append(Trained(series, time, _CAUSES[row["trained"]]))
+    return found
 
-    def _anomaly(self, note: Note) -> Evidence:
-        basis = _BASES[note.basis] if self._findings is FINDINGS else ""
-        if note.day_kind in _SPECIAL_DAYS:
-            basis = f" on {_SPECIAL_DAYS[note.day_kind]}"
-        first, *others = self._evidence(note)
-        if not note.low <= note.value <= note.high and note.basis in (DAILY, WEEKLY) and first == FINDINGS[note.basis]:
-            first = ""  # the range already says which view it is
-        return Evidence(note.sample, basis, first, [f"Also, {finding}." for finding in others])
 
-    def _evidence(self, note: Note) -> list[str]:
-        """What the strongest view found, and up to two more that would agree on their own."""
-        strengths = note.strengths.tolist()
-        first, *others = sorted(range(len(strengths)), key=lambda view: -strengths[view])
-        if note.day_kind in _SPECIAL_DAYS and first == WEEKLY:
-            return ["it is unlike earlier such days"]
-        found = [self._findings[view] for view in (first, *(view for view in others[:2] if strengths[view] >= 1))]
-        return [f"it has been stuck there for {note.stuck} readings", *found] if note.stuck else found
+def readings(count: int, start: float, end: float, calendar: Calendar) -> str:
+    first = calendar.written(start)
+    when = f"at {first}" if start == end else f"from {first} to {calendar.written(end, start)}"
+    return f"{counted(count, 'reading')} {when}"

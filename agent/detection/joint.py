@@ -1,42 +1,141 @@
-"""The detector for a group of related columns, judged as one vector."""
+"""A joint group: its columns, and what each leaves unexplained by the others, as the series of one machine.
 
+A broken correlation shows in the second half while the first stays in range. The group is anomalous while any is.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 
-from .blocks import Block
-from .events import Event, Opened
-from .explanations import Note
-from .joint_block import JointBlock
-from .joint_views import FINDINGS
-from .keeper import Keeper
-from .layout import VIEWS
+import numpy as np
+
+from ..series.frame import Flags, Floats, Frame
+from . import pooling
+from .conditions import Condition, Decision, Description, Evidence, History, Reading, Scores, Trained, Verdicts
+from .models import Arrays, Blocks
+from .relations import Relations
 from .settings import Policy, Settings
+from .singles import Singles
 
-BLAME_WORTH_NAMING = 0.15
+UNRELATED = "it no longer fits the other columns"
 
 
-class JointDetector(Keeper):
-    """Its one series is slot 0. Special days are neither judged nor learned."""
-
-    _findings = tuple(FINDINGS.get(view, "") for view in range(VIEWS))
-
-    def __init__(self, policy: Policy, key: str, columns: list[str], settings: Settings) -> None:
+class Joint:
+    def __init__(self, policy: Policy, name: str, columns: list[str], settings: Settings) -> None:
         if not columns:
-            raise ValueError(f"the group {key!r} has no columns; give it two or more")
-        super().__init__(policy)
-        self.columns = list(columns)
-        self.add(0, key, settings)
+            raise ValueError(f"the group {name!r} has no columns; give it two or more")
+        self._name, self.columns, self._parts = name, list(columns), Singles(policy)
+        self.models, self._relations = self._parts.models, Relations(len(columns))
+        for slot in range(2 * len(columns)):
+            self._parts.add(str(slot), slot, settings)
 
-    def _new_block(self) -> Block:
-        return JointBlock(len(self.columns))
+    def configure(self, _: str, settings: Settings) -> None:
+        for key in self._parts.slots:
+            self._parts.configure(key, settings)
 
-    def _event(self, block: Block, note: Note) -> Event:
-        assert isinstance(block, JointBlock)
-        event = self._explainer.event(note)
-        if not isinstance(event, Opened):
-            return event
-        blame = dict(zip(self.columns, block.group.blame.tolist(), strict=True))
-        most, *others = sorted(blame, key=lambda name: -blame[name])
-        named = [most, *(name for name in others if blame[name] >= BLAME_WORTH_NAMING)]
-        shares = ", ".join(f"{name} {blame[name]:.0%}" for name in named)
-        remarks = [*event.evidence.remarks, f"Blame: {shares}."]
-        return replace(event, evidence=replace(event.evidence, remarks=remarks, blame=blame))
+    def observe(self, frame: Frame, learn: Flags) -> Verdicts:
+        verdicts, done = Verdicts(Scores.blank(len(learn)), [], []), 0
+        while done < len(learn):
+            rows = slice(done, done := done + self._relations.due_in)
+            own = self._observe(frame.take(rows), learn[rows])
+            for whole, part in zip(verdicts.scores, own.scores, strict=True):
+                whole[rows] = part
+            verdicts.conditions.extend(own.conditions)
+            verdicts.training.extend(own.training)
+        return verdicts
+
+    def conditions(self) -> list[Condition]:
+        found = sorted(self._parts.conditions(), key=lambda condition: (condition.is_minor, condition.since))
+        return [replace(condition, series=self._name, kind="anomaly") for condition in found[:1]]
+
+    def accept(self, _: str) -> list[Decision | Trained]:
+        return self._own([event for key in self._parts.slots for event in self._parts.accept(key)])
+
+    def rebuild(self, history: History, dry_run: bool) -> list[Decision | Trained]:
+        frame, relations = history.frame, Relations(len(self.columns))
+        is_normal = history.learn & ~history.trusted & (frame.times < (history.anomaly.since if history.anomaly else np.inf))
+        parts, done, found = np.empty((len(frame.times), 2 * len(self.columns))), 0, list[Decision | Trained]()
+        while done < len(parts):
+            rows = slice(done, done := done + relations.due_in)
+            parts[rows] = np.hstack([frame.values[rows], relations.residuals(frame.values[rows])])
+            relations.learn(frame.values[rows], is_normal[rows])
+        for key, values in zip(self._parts.slots, parts.T, strict=True):
+            if (known := ~np.isnan(values)).any():
+                own = frame._replace(values=values).take(known)
+                part = History(key, own, history.learn[known], history.trusted[known], history.anomaly)
+                found += self._parts.rebuild(part, dry_run)
+        self._relations = self._relations if dry_run else relations
+        return self._own(found)
+
+    def restore(self, blocks: Blocks, time: float) -> None:
+        self._parts.restore(blocks, dict.fromkeys(self._parts.slots, time))
+        self._relations.load(blocks("relations"))
+
+    def describe(self) -> Description:
+        parts = list(self._parts.describe(list(self._parts.slots)).values())
+        quarantined = max(part["quarantined"] for part in parts)
+        return {**parts[0], "quarantined": quarantined, "expected": None, "typical": None}
+
+    def dump(self) -> Iterator[tuple[str, Arrays]]:
+        yield "relations", self._relations.dump()
+        yield from self._parts.dump()
+
+    def load(self, blocks: Blocks) -> None:
+        self._parts.load(blocks)
+        self._relations.load(blocks("relations"))
+
+    def _observe(self, frame: Frame, learn: Flags) -> Verdicts:
+        """Rows between two fits of the relations."""
+        count, residuals = len(learn), self._relations.residuals(frame.values)
+        parts = frame.values if np.isnan(residuals).any() else np.hstack([frame.values, residuals])
+        rows, states = np.arange(count).repeat(parts.shape[1]), self.models.members["state"].copy()
+        slots = np.tile(np.arange(parts.shape[1], dtype=np.int32), count)
+        flat = frame._replace(values=frame.times).take(rows)._replace(slots=slots, values=parts.ravel())
+        scores, changes, training = self._parts.observe(flat, learn[rows])
+        table = Scores._make(column.reshape(count, -1) for column in scores)
+        self._relations.learn(frame.values, learn & ~table.is_anomalous.any(axis=1))
+        weights = np.nan_to_num(table.score) * (1 + np.nan_to_num(table.size).clip(max=100)) + table.is_anomalous
+        own = self._most_blamed(frame.values, parts, table, weights.argmax(axis=1))
+        conditions = list(self._conditions(frame, own, weights, states, changes))
+        return Verdicts(own, conditions, self._own(training))
+
+    def _most_blamed(self, values: Floats, parts: Floats, table: Scores, worst: Floats) -> Scores:
+        """A residual's figures are shown in its column's terms."""
+        rows, column = np.arange(len(values)), (worst % len(self.columns)).astype(np.int32)
+        shown = (figures[rows, worst] + (values[rows, column] - parts[rows, worst]) for figures in table[2:5])
+        score, is_anomalous = np.fmax.reduce(table.score, axis=1), table.is_anomalous.any(axis=1)
+        return Scores(score, is_anomalous, *shown, table.size[rows, worst], column)
+
+    def _conditions(
+        self, frame: Frame, own: Scores, weights: Floats, states: Floats, changes: list[Condition]
+    ) -> Iterator[Condition]:
+        """`states` are the parts' before these rows."""
+        for change in changes:
+            part, before = int(change.series), states.max()
+            if change.evidence:
+                states[part] = pooling.MINOR if change.is_minor else pooling.SENT
+            elif change.normal_at is None:
+                states[part] = pooling.CALM
+            change = replace(change, series=self._name, kind="anomaly")
+            if change.evidence and (states.max() > before or change.state == "further"):
+                row = int(np.searchsorted(frame.times, change.time))
+                yield self._explained(change, change.evidence, part, frame, own, row, weights[row])
+            elif change.normal_at is not None or states.max() < before:
+                yield change
+
+    def _explained(
+        self, change: Condition, found: Evidence, part: int, frame: Frame, own: Scores, row: int, weights: Floats
+    ) -> Condition:
+        shares = np.bincount(np.arange(len(weights)) % len(self.columns), weights**2)
+        blame = dict(zip(self.columns, (shares / (shares.sum() or 1)).tolist(), strict=True))
+        finding = UNRELATED if part >= len(self.columns) else found.finding.partition(", and other")[0]
+        score, _, *figures, column = (figures.item(row) for figures in own)
+        reading = Reading(change.time, frame.values.item(row, column), score, True, *figures, self.columns[column])
+        return replace(change, evidence=replace(found, finding=finding, blame=blame), reading=reading)
+
+    def _own(self, training: list[Decision | Trained]) -> list[Decision | Trained]:
+        """Of what several parts say on one reading, the most."""
+        most: dict[object, Decision | Trained] = {}
+        for event in sorted(training, key=lambda event: event.readings if isinstance(event, Decision) else 0):
+            about = (event.verdict, event.end // 3600) if isinstance(event, Decision) else event.cause
+            most[event.time, about] = replace(event, series=self._name)
+        return sorted(most.values(), key=lambda event: event.time)

@@ -1,14 +1,16 @@
-"""The state of one series, as nested numpy records that compiled code reads by attribute.
+"""The state of one series, and what is worked out for one reading, as numpy records that compiled code reads.
 
     SERIES
-      settings, rhythm, window    running state: what the operator said, when readings come, the last few of them
-      incident, creep             the open incidents
-      model                       what is normal: a table per view, seasonal rings, the trail, remembered clusters
-      shadow                      the quarantine: a copy of the tables that learns while an incident is open
+      profile      the means of past time bins, the forecasts made of them, and the noise by hour
+      levels       the levels at which the series is normal: its own, accepted ones, and those of special days
+      window       the last few readings, and their running means
+      tails        for each statistic, sketches of its two tails: as calibrated, and as they have learned since
+      limits       what the last calibration made of those
+      episode      the anomaly that is going on; `past` holds the last few gross ones
 
-Invariants. All zeros is a series that has seen nothing. Everything learned is in *own units*, (value - origin) / unit
-rounded to float32, so a * value + b leaves the same state. A *stamp* is whole seconds since `model.birth`. While an
-incident is open, `model.tables` takes none of its readings, so the model can be saved at any time.
+Invariants. All zeros is a series that has seen nothing. What is learned is in *own units*: the value less `origin`,
+brought to the series' own level. While an episode is gross only `tails[LEARNING]` takes its readings, so the guard can
+still drop them. Pairs are for the low side and the high side, and a low tail holds negated values.
 """
 
 from typing import Any
@@ -17,172 +19,202 @@ import numpy as np
 
 Record = Any
 
-# The views, which views.py describes, and sets of them as bits.
-VIEWS = 11
-LEVEL, DAILY, WEEKLY, CHANGE, SURGE, SHAPE, PLATEAU, RUN, SLOW, OFFSET, UNREST = range(VIEWS)
-SPANS = (1, 1, 1, 1, 1, 2, 4, 3, 12, 8, 16)  # about how many readings in a row give much the same number
-ALL_VIEWS = (1 << VIEWS) - 1
-LAGGING = ALL_VIEWS >> PLATEAU << PLATEAU  # they sum up the last readings
-SEASONAL = 1 << DAILY | 1 << WEEKLY | 1 << RUN | 1 << OFFSET
-# These compare with the model alone, and so can tell whether an incident goes on.
-ANCHORED = 1 << LEVEL | 1 << DAILY | 1 << WEEKLY | 1 << PLATEAU | 1 << RUN
-# These have tails that can be extrapolated: one wild reading does not pass into them by another route.
-ROBUST = ANCHORED | 1 << CHANGE
-
-KNOTS = 64  # 1 kB a table; 48 found less
-WINDOW, LONG_WINDOW = 32, 64  # readings that the window's views need, and the most that they use
-SHINGLE = 4
-DELAY = 24
-TRAIL = 48  # period means kept for trend and creep: seven weeks of days
-CLUSTERS = 12  # incidents remembered for routines and replays
-
-# Bins of the four seasonal rings: 8 days of quarter hours, 29 days of hours, and 5 days of hours twice.
-DAYS, WEEKS, HOLIDAYS, MONTH_ENDS = range(4)
-RING_SIZES = (8 * 96, 29 * 24, 5 * 24, 5 * 24)
-BINS = sum(RING_SIZES)
-ORDINARY = 0  # the kind of a day that is neither in HOLIDAYS nor in MONTH_ENDS
-
-# How a reading may be used.
-JUDGE_ONLY, LEARN, TRUST = range(3)
-
 
 def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
-TABLE = record(
-    size="i4",
-    total="f4",  # readings that the knots stand for
-    grain="f4",  # relative distance within which a reading joins a knot
+# The statistics, which statistics.py describes. Those from Z on are anchored: they can tell that an anomaly goes on.
+STATISTICS = 17
+VALUE, MEAN4, MEAN16, STEP, SURGE, SHIFT, MISSED, Z, Z4, PEER, RUN, Z16, SHARE, JITTER6, Z64, JITTER32, Z256 = range(17)
+FORECASTS = 4
+FLAT, DAILY, WEEKLY, CYCLE = range(FORECASTS)
+CALIBRATED, LEARNING = range(2)
+EMPTY, LEARNED, QUARANTINED = range(3)
+JUDGE_ONLY, LEARN, TRUST = range(3)
+"""How a reading may be used."""
+NORMAL, ANOMALOUS, QUIET = range(3)
+"""A reading's state. A quiet one looks normal, in an episode that is not over yet."""
+NOTHING, SAFE, HABIT, DENSE, SCATTERED, REPEATED, ROUTINE, NEW_NORMAL, ACCEPTED, ACCEPTING_SOON = range(10)
+"""What the guard has to say on a reading."""
+FIRST_TRAINING, SCHEDULE, DRIFT = range(1, 4)
+
+# Sizes.
+CENTROIDS = 16
+BINS = 22 * 96  # three weeks and a day of quarter hours
+HALF_HOURS = 48
+RESIDUALS = 512
+LAST = 9
+LEVELS = 24
+PAST = 8
+
+SKETCH = record(size="i4", values=("f4", CENTROIDS + 1), weights=("f4", CENTROIDS + 1))  # the outermost first
+TAILS = record(counts=("f8", STATISTICS), centres=("f8", STATISTICS), sketches=(SKETCH, (STATISTICS, 2)))
+LIMITS = record(
     centre="f4",
-    spread="f4",
-    usual=("f4", 2),  # the range that holds nearly all readings; pairs are for the low and the high side
-    fence=("f4", 2),  # beyond these, a reading is foreign to the tail model
-    isolated="f4",  # depths: tau * log n - 1,
-    limit=("f4", 2),  # the same, lowered for a heavy tail,
-    rare=("f4", 2),  # where the tail model meets the budget,
-    hold="f4",  # and what keeps an incident open; 0 while the table is too young to speak
-    values=("f4", KNOTS),  # ascending
-    counts=("f4", KNOTS),
-    seen=("i4", KNOTS),  # stamps of a knot's last and first reading
-    born=("i4", KNOTS),
+    floor="f4",  # added to every distance from the centre, so that a tiny one is no surprise
+    edges=("f4", 2),  # the usual range, as distances with the floor
+    gates=("f4", 2),  # only values beyond these enter the sketches
+    indices=("f4", 2),  # how heavy the tails are
+    isolated="f4",  # tau * log n - 1; 0 while the statistic is too young to speak
 )
 
-RING = record(
-    width="f8",  # seconds in a bin; 0 if the ring is not in use
-    head="i8",  # number of the current bin
-    day="i8",  # for special days: the latest one, and how many there have been
-    days="i8",
-    known="?",  # whether earlier periods say what to expect in this bin
-    usual=("f4", 2),  # their envelope
-    jumps=("f4", 2),  # the same, widened by jumps in the neighbouring bins
-    envelopes="i8",  # how many there have been, and half of their typical width
-    half_width="f8",
-    errors="f8",  # fading sums of the readings' distances from the envelope's middle, and from the series' median
-    plain_errors="f8",
-)
-
-CLUSTER = record(
-    start="f8",  # local time
-    end="f8",
-    low="f4",
-    high="f4",
-    typical="f4",
-    normal="f4",  # the series' median at the time
-    readings="i4",  # 0 if the entry is free
-    left_out="?",
-    visits="i4",  # with the earlier ones like it that were left out: their number, and their seconds
-    stay="f4",
-    period="f8",  # 0, or the period of the routine that it became
-    until="f8",  # local time at which it stops excusing readings
-)
-
-MODEL = record(
-    origin="f8",
-    unit="f8",  # 0 while every reading has been the same
-    birth="f8",
-    learned="i8",
-    slope="f8",  # own units a second; 0 unless the trend is steady
-    long_slope="f8",  # the same, once it has lasted long enough to carry across days
-    repeats="f8",  # readings that equalled the one before
-    trained="?",
-    trained_centre="f8",
-    trained_spread="f8",
-    rings=(RING, 4),
-    period=record(start="f8", length="f8", count="f8", time="f8", mean="f8", squares="f8"),
-    trail=record(size="i8", times=("f8", TRAIL), means=("f8", TRAIL), variances=("f8", TRAIL)),
-    tables=(TABLE, VIEWS),
-    clusters=(CLUSTER, CLUSTERS),
-    lows=("f4", BINS),
-    highs=("f4", BINS),
+PROFILE = record(
+    width="f8",  # of a bin, in seconds
+    offset="f8",  # added to local times, so that readings fall well inside their bins
+    head="i8",  # the number of the current bin, and of the first that counts
+    first="i8",
+    total="f8",  # of the readings in the current bin
+    count="i8",
+    quarantined="?",
+    flat="f8",
+    bases=("f8", FORECASTS),  # for the middle of the current bin; NaN if there is none
+    slopes=("f8", FORECASTS),
+    biases=("f8", FORECASTS),
+    errors=("f8", FORECASTS),  # mean squares
+    tries=("f8", FORECASTS),
+    noise="f8",  # the mean absolute residual; that at this hour; and the mean absolute step
+    noise_now="f8",
+    step="f8",
+    missed="f8",
+    long_cycle="i8",  # in bins, and in readings; 0 for none
+    short_cycle="i8",
+    cycle_mean="f8",
+    cycle_errors=("f8", 2),  # without the short cycle, and with it
+    search_at="i8",
+    hours=("f4", HALF_HOURS),
+    spikes=("f4", (2, HALF_HOURS, 2)),  # for each side and hour, the largest residuals of the two worst days; fading
+    spikes_today=("f8", 2),  # in this hour so far
+    spikes_now=("f8", 2),  # what the hours around have had twice
+    hour_counts=("f4", HALF_HOURS),
+    residuals=("f4", RESIDUALS),
+    means=("f4", BINS),
     states=("u1", BINS),
 )
 
-SETTINGS = record(accept_after="f8")  # NaN stands for the default
+# At this level, gain * expected + shift is expected, with `scale` times the noise. `day` is 0 for any day.
+LEVEL = record(gain="f4", shift="f4", scale="f4", day="i4", used="f8")
+MOMENTS = record(count="f8", means=("f8", 3), products=("f8", (3, 3)))  # of the expected value, the reading and time
 
-RHYTHM = record(readings="i8", time="f8", value="f8", interval="f8")  # as of the last reading
-
-WINDOW_STATE = record(
+WINDOW = record(
     size="i8",
-    flat="i8",  # equal readings in a row
-    flat_rarity="f8",  # share of the sample at or below the first of them
-    calm="i8",  # readings since the last anomalous one
-    skipped="i8",  # readings in a row that were not to be learned
-    slow="f8",  # moving averages
-    offset="f8",
-    unrest="f8",
-    values=("f4", LONG_WINDOW),  # these three are newest first
-    shingle=("f4", SHINGLE),
-    residuals=("f4", 5),
-    pending="i8",  # readings that have passed through `delayed` since the last incident
-    delayed=("f4", (DELAY, VIEWS - PLATEAU)),  # a ring of the lagging views, waiting to be learned
+    value="f8",
+    last=("f8", LAST),  # the newest first
+    means=("f8", (2, 2)),  # of the readings and of what was expected: over 4 and over 16
+    shares=("f8", 2),
+    surge="f8",  # a mean square
+    statistics=("f8", STATISTICS),
+    sudden="f8",  # running means of the surprises that are pooled
+    lasting="f8",
 )
+CLIMB = record(resets="?", reset_at="f8", floor="f8", low="f8", high="f8", unsteady="f8")
 
-INCIDENT = record(
+EPISODE = record(
     open="?",
-    announced="?",
-    accepted="?",
+    gross="?",
+    trusted="?",
     warned="?",
+    side="i8",  # 1 or -1
     start="f8",
-    local_start="f8",
-    accept_from="f8",
+    date="i8",
     end="f8",  # the last anomalous reading
+    accept_from="f8",
     readings="i8",
     held="i8",  # readings up to the last anomalous one
+    far="i8",
     quiet="i8",
-    settled="i8",  # readings since the shadow last found one anomalous
-    far="i8",  # readings beyond a fence
-    firm="i8",  # readings that held it open beyond doubt
-    far_view="i8",
-    far_side="i8",
-    low="f4",
-    high="f4",
-    total="f8",  # weighted sum of the anomalous readings, and the sum of the weights
-    anomalous="f8",
-    anchor="f8",  # the median of the readings before it
     peak="f8",
-    peak_views=("f8", VIEWS),
+    reach=("f8", 2),  # of z
+    typical=("f8", STATISTICS),  # running means of the ratios
+    moments=MOMENTS,
 )
-
-WATCH = record(open="?", opened="f8", low="f8", high="f8")
+PAST_EPISODE = record(start="f8", date="i8", shift="f8", weight="f8")  # in local time
 
 SERIES = record(
-    used="?",
-    joint="?",  # the views are those of a group of columns, and there are no seasons
-    stale="?",  # the time zone changed, so a rebuilt model must be taken
-    one_sided="i8",  # views in which only high values are anomalous
-    seed="u8",
-    crowd="i8",
-    calibrate_in="i8",
-    retrain_at="f8",
-    screen_at="i8",
-    wariness="f8",
+    accept_after="f8",  # NaN stands for the default
+    counts_errors="?",
+    heir="i8",  # readings until a model that came from a sibling has been fitted to this series
+    readings="i8",
+    learned="i8",
+    birth="f8",
+    time="f8",
+    interval="f8",
+    origin="f8",
+    lowest="f8",  # of all its readings
+    highest="f8",
+    quantum="f8",  # its smallest step; 0 if it has never varied
+    bounds=("f8", 2),  # a reading beyond these is wild, and counts as the bound
     expected=("f8", 2),
-    settings=SETTINGS,
-    creep=WATCH,
-    incident=INCIDENT,
-    window=WINDOW_STATE,
-    rhythm=RHYTHM,
-    model=MODEL,
-    shadow=(TABLE, VIEWS),
+    pending="i8",  # readings learned since the last calibration
+    trained="?",
+    trained_level="f8",
+    retrain_at="f8",
+    level="i8",  # the one that the last reading was at; for how many readings; and how far off it they have been
+    visit="i8",
+    visit_offset="f8",
+    level_count="i8",
+    special="i8",  # the special day that `special_moments` are of
+    window=WINDOW,
+    climb=CLIMB,
+    limits=(LIMITS, STATISTICS),
+    episode=EPISODE,
+    special_moments=MOMENTS,
+    levels=(LEVEL, LEVELS),
+    past=(PAST_EPISODE, PAST),
+    tails=(TAILS, 2),
+    profile=PROFILE,
+)
+
+# A reading as it comes in, and what is made of it.
+ROW = record(
+    slot="i4",
+    series_count="i4",
+    time="f8",
+    local="f8",
+    value="f8",
+    interval="f8",
+    special="i4",  # a number for each kind of special day; 0 on an ordinary one
+    date="i1",  # the day of the month
+    resumed="?",
+    use="i1",
+    rounds=("u1", 2),  # it begins a round of its machine's pool, and of its metric's
+    peer="f4",  # how far its last reading was from its peers' median; NaN if it has none
+    state="i1",
+    lead="i1",  # the statistic that found the most
+    basis="i1",  # the forecast that counted the most
+    verdict="i1",
+    trained="i1",
+    settled="?",  # it is well into an episode
+    ended="?",  # and that is over with it
+    evidence="f4",
+    further="f4",  # evidence of a different anomaly within an episode
+    surprises=("f4", 2),  # what is new in its sudden surprise, with the side as its sign, and in its lasting one
+    score="f4",
+    size="f4",
+    sample="i4",
+    count="i4",  # with `since` and `until`: the readings that the verdict is on
+    bound="f4",
+    since="f8",
+    until="f8",
+    expected="f8",
+    low="f8",
+    high="f8",
+)
+
+# The policy, and the reading in hand in own units.
+WORK = record(
+    retrain_every="f8",
+    guard="?",
+    x="f8",
+    step="f8",
+    forecasts=("f8", FORECASTS),
+    hull=("f8", 2),  # of the forecasts
+    cycle="f8",
+    expected="f8",
+    noise="f8",
+    shown="f8",  # the expected value at the level that the series is at, and the factor on its noise
+    scale="f8",
+    ratios=("f8", STATISTICS),  # distances from the centre over the usual range's, with their signs
+    surprises=("f8", STATISTICS),
+    scratch=("f4", BINS),
 )

@@ -1,72 +1,75 @@
 """Putting another model under a running series: one rebuilt from its history, or one from a snapshot."""
 
 import math
+from dataclasses import replace
 
-from .layout import Record
-from .routines import ANY_TIME
+import numpy as np
 
-_ANNOUNCEMENT = ("announced", "accepted", "warned", "accept_from")
-
-
-def carry_over(series: Record, candidate: Record, first_time: float) -> None:
-    """Give a blank candidate the series' settings and units, so that their tables can be compared."""
-    candidate["settings"] = series["settings"]
-    for name in ("origin", "unit"):
-        candidate["model"][name] = series["model"][name]
-    candidate["model"]["birth"] = first_time
+from ...plugins.units import WEEK
+from . import explanations, layout
+from .conditions import Decision, History, Trained
+from .layout import BINS, JUDGE_ONLY, LEARN, LEVELS, TRUST, VALUE
+from .models import Models, Records
 
 
-def open_quarantine(series: Record, candidate: Record) -> None:
-    """Keep the open incident out of the candidate, which then judges for itself whether it holds."""
-    if not candidate["incident"]["open"]:
-        candidate["incident"], candidate["shadow"] = series["incident"], candidate["model"]["tables"]
-        for name in ("readings", "held", "quiet", "far", "settled", "warned"):
-            candidate["incident"][name] = 0
+def rebuild(models: Models, slot: int, history: History, dry_run: bool) -> list[Decision | Trained]:
+    """Replay a history through a blank series, guard and all. What is still going on is judged, but not learned."""
+    key, frame, calendar = history.series, history.frame, models.calendar
+    use = np.where(history.trusted, TRUST, np.where(history.learn, LEARN, JUDGE_ONLY))
+    is_overruled, time = (use != LEARN).any(), float(frame.times[-1])
+    use[(frame.times >= (history.anomaly.since if history.anomaly else math.inf)) & (use == LEARN)] = JUDGE_ONLY
+    old, new, rows = models.one(slot), models.blank(slot), models.rows(frame, use)
+    models.replay(new, rows)
+    period = float(frame.times[0]), time
+    if not is_overruled and _is_worse(old[0], new[0]):
+        what = explanations.readings(len(rows), *period, calendar)
+        reason = f"kept the old model: one retrained on {what} was too young to judge, or missed the open incident"
+        return [Decision(key, time, "rejected", *period, len(rows), reason)]
+    found = (event for row in rows[rows["verdict"] > layout.HABIT] for event in explanations.training(key, row, calendar))
+    decisions = [replace(event, time=time) for event in found if isinstance(event, Decision)]
+    kept = max(int((use != JUDGE_ONLY).sum()) - sum(d.readings for d in decisions if d.verdict == "unsafe"), 0)
+    reason = f"retrained on {explanations.readings(kept, *period, calendar)}"
+    if not new["limits"]["isolated"][0, VALUE]:
+        reason += ", which is too few to judge by until more have come"
+    if not dry_run:
+        _carry_over(old[0], new[0])
+        models.replace(slot, new)
+        models.take_up(slot, rows[-1:], history.anomaly)
+    return [*decisions, Decision(key, time, "safe", *period, kept, reason)]
 
 
-def reopen(series: Record, since: float, local: float) -> None:
-    """Open an incident of which only the tracker knows."""
-    incident = series["incident"]
-    incident["open"] = incident["announced"] = True
-    incident["start"] = incident["end"] = incident["accept_from"] = since
-    incident["local_start"], incident["anchor"], incident["low"], incident["high"] = (
-        local,
-        math.nan,
-        math.inf,
-        -math.inf,
-    )
-    incident["anomalous"] = 1e-9
+def restore(models: Models, slot: int, old: Records, time: float) -> None:
+    """Go on with an old model, as if its profile had been learned in the weeks up to now."""
+    own = models.one(slot)[0]
+    episode, profile = own["episode"].copy(), own["profile"]
+    models.replace(slot, old)
+    own["episode"], own["window"]["size"], own["time"] = episode, 0, time
+    own["episode"]["accept_from"], own["episode"]["warned"], own["episode"]["moments"]["count"] = time, False, 0
+    if profile["width"] and (weeks := math.ceil((time - old["time"].item()) / WEEK - 0.5)):
+        bins = round(weeks * WEEK / profile["width"])
+        for name in ("means", "states"):
+            profile[name] = np.roll(profile[name], bins % BINS)
+        now = math.floor((models.calendar.local(np.array([time]))[0] + profile["offset"]) / profile["width"])
+        profile["states"][np.arange(now, profile["head"] + bins + 1) % BINS] = layout.EMPTY
+        profile["head"], profile["first"], profile["count"] = min(profile["head"] + bins, now - 1), profile["first"] + bins, 0
+        own["birth"] += weeks * WEEK
+        own["levels"]["used"] += weeks * WEEK
 
 
-def adopt(series: Record, candidate: Record) -> None:
-    """Take the candidate's model, quarantine and window. What has been announced stays as it was."""
-    incident = candidate["incident"]
-    if series["incident"]["open"]:
-        for name in _ANNOUNCEMENT:
-            incident[name] = series["incident"][name]
-    else:
-        incident["announced"] = False
-    clusters = series["model"]["clusters"]
-    accepted = clusters[(clusters["period"] == ANY_TIME) & (clusters["readings"] > 0)]
-    candidate["model"]["clusters"][len(clusters) - len(accepted) :] = accepted
-    candidate["model"]["trained"] |= series["model"]["trained"]
-    for name in ("model", "shadow", "incident", "window", "screen_at", "rhythm", "expected"):
-        series[name] = candidate[name]
-    series["stale"], series["calibrate_in"] = False, 0
+def _is_worse(old: Records, new: Records) -> bool:
+    is_blind = old["limits"]["isolated"][VALUE] and not new["limits"]["isolated"][VALUE]
+    return bool(is_blind or (old["episode"]["gross"] and not new["episode"]["open"]))
 
 
-def restore(series: Record, model: Record, time: float) -> None:
-    """Put an old model in place. Its knots count as seen now, or the next retraining would expire them."""
-    present, incident = series["model"], series["incident"]
-    if model["unit"] > 0:
-        for name in ("low", "high"):
-            incident[name] = (present["origin"] + incident[name] * present["unit"] - model["origin"]) / model["unit"]
-    series["model"] = model
-    tables = series["model"]["tables"]
-    now = min(max(time - model["birth"], 0), 2e9)
-    tables["seen"] += max(int(now) - int(tables["seen"].max()), 0)
-    series["model"]["period"]["count"] = 0
-    series["shadow"] = tables
-    series["window"]["size"], series["window"]["flat_rarity"], series["calibrate_in"] = 0, 1, 0
-    incident["total"], incident["anomalous"] = incident["high"], 1
-    incident["accept_from"], incident["warned"], incident["settled"] = time, False, 0
+def _carry_over(old: Records, new: Records) -> None:
+    """What the history does not hold: how long the open episode has waited, and the special days of other years."""
+    new["trained"] |= old["trained"]
+    if old["episode"]["open"] and new["episode"]["open"]:
+        new["episode"]["accept_from"], new["episode"]["warned"] = old["episode"]["accept_from"], old["episode"]["warned"]
+    known, olds = new["levels"]["day"][: new["level_count"]], old["levels"][: old["level_count"]]
+    lost = olds[(olds["day"] > 0) & ~np.isin(olds["day"], known)]
+    if len(lost):
+        lost["shift"] += (1 - lost["gain"]) * (old["origin"] - new["origin"])
+        own = new["levels"][: new["level_count"]] if len(known) else np.array([(1, 0, 1, 0, new["time"])], layout.LEVEL)
+        levels = np.concatenate([own, lost])[:LEVELS]
+        new["levels"][: len(levels)], new["level_count"] = levels, len(levels)

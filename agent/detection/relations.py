@@ -1,43 +1,57 @@
-"""How the columns of a group move together, as one linear map from a row to its features.
-
-A row of d columns has 2d features, each in deviations: every column's distance from its mean, and its distance from
-what the other columns predict. A broken correlation shows in the second half while the first stays in range.
-"""
+"""How the columns of a joint group move together: each one's regression on the others, fitted to a sample of rows."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from ..series.frame import Flags, Floats
+from .models import Arrays
+from .series import HUGE
+from .surprise import CALIBRATIONS
 
+SAMPLE = 1024
 RIDGE = 0.05  # times columns over rows: a young sample's correlations are partly chance
-LEAST_RIDGE = 1e-6  # a column that copies another still has a residual to divide by
-ROUNDING = 1e-12  # the deviation of a constant column, as a share of its value
-WANDER = 60.0  # deviations of room for a feature whose whole sample is worth one independent reading
 
 
-def _renewal(features: Floats, lag: int) -> Floats:
-    """One minus each feature's correlation with itself `lag` rows before: 1 for noise, near 0 for a slow drift."""
-    steps = ((features[lag:] - features[:-lag]) ** 2).mean(axis=0)
-    return (steps + LEAST_RIDGE**2) / (2 * features.var(axis=0) + LEAST_RIDGE**2)
+class Relations:
+    def __init__(self, columns: int) -> None:
+        self._sample, self._fit = np.zeros((0, columns)), np.full((columns + 1, columns), np.nan)
+        self._counts = np.array([0, 1, 16 + 2 * columns])
+        """Rows seen; one in how many is sampled; and how many there will have been at the next fit."""
 
+    @property
+    def due_in(self) -> int:
+        """Rows until the next fit."""
+        return int(self._counts[2] - self._counts[0])
 
-def fit(rows: Floats, means: Floats, smoothed: int, stride: int) -> tuple[Floats, Floats, Floats]:
-    """Given every `stride`th row, and for each the mean of the `smoothed` rows up to it, return three things.
+    def residuals(self, rows: Floats) -> Floats:
+        """What the other columns leave unexplained of each, in its own units. NaN before the first fit."""
+        centred = np.clip(rows, -HUGE, HUGE) - self._fit[0]
+        return (centred[:, :, None] * self._fit[1:]).sum(axis=1)  # a matrix product rounds by how the rows are cut
 
-    The mean row; the maps (2, 2d, d) to features from a centred row and from a centred mean; and the deviation of
-    each feature of a row, in its column's units.
-    """
-    count, columns = rows.shape
-    centre = rows.mean(axis=0)
-    deviation = np.maximum(rows.std(axis=0), ROUNDING * np.where(centre == 0, 1.0, np.abs(centre)))
-    standard = (rows - centre) / deviation
-    precision = np.linalg.inv(standard.T @ standard / count + (RIDGE * columns / count + LEAST_RIDGE) * np.eye(columns))
-    gains = np.vstack([np.eye(columns), precision / np.diag(precision)[:, None]]) / deviation
-    features = (rows - centre) @ gains.T
-    variance = np.maximum(features.var(axis=0), LEAST_RIDGE)
-    slow = (means - centre) @ gains.T
-    slow_variance = np.maximum(slow.var(axis=0), variance / smoothed)
-    # A feature that wanders, such as a temperature, has shown only part of its range so far.
-    renewal = np.minimum(_renewal(features, 1), _renewal(slow, min(-(-smoothed // stride), count // 2)))
-    units = np.sqrt([variance, slow_variance]) * (1 + WANDER / np.maximum(count * renewal, 1.0)) / (1 + WANDER / count)
-    return centre, gains / units[:, :, None], units[0] * np.tile(deviation, 2)
+    def learn(self, rows: Floats, is_normal: Flags) -> None:
+        """At most `due_in` rows."""
+        seen, stride, due = self._counts.tolist()
+        sampled = is_normal & ((seen + np.arange(len(rows))) % stride == 0)
+        self._sample = np.concatenate([self._sample, np.clip(rows[sampled], -HUGE, HUGE)])
+        self._counts[0] = seen = seen + len(rows)
+        if seen == due:
+            self._counts[2] += min(max(int(seen / CALIBRATIONS), 8), SAMPLE)
+            if len(self._sample) > SAMPLE:
+                self._sample, self._counts[1] = self._sample[::2], min(2 * stride, 16)
+            if len(self._sample) > 2 * rows.shape[1]:
+                self._refit()
+
+    def dump(self) -> Arrays:
+        return {"sample": self._sample, "fit": self._fit, "counts": self._counts}
+
+    def load(self, arrays: Arrays) -> None:
+        self._sample, self._fit, self._counts = (arrays[name].copy() for name in ("sample", "fit", "counts"))
+
+    def _refit(self) -> None:
+        ordered, (count, columns) = np.sort(self._sample, axis=0), self._sample.shape
+        rows = np.clip(self._sample, ordered[1 + count // 200], ordered[-2 - count // 200])  # a wild value bends no line
+        centre, deviation = rows.mean(axis=0), rows.std(axis=0)
+        varies = np.ptp(rows, axis=0) > 0
+        deviation[~varies] = 1
+        standard = (rows - centre) / deviation * varies
+        precision = np.linalg.inv(standard.T @ standard / count + (RIDGE * columns / count + 1e-6) * np.eye(columns))
+        self._fit = np.vstack([centre, precision / np.diag(precision) * deviation / deviation[:, None]])

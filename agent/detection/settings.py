@@ -1,10 +1,21 @@
 """What the operator may say about how series are judged. Durations are seconds; None means the default."""
 
+import re
 from dataclasses import dataclass, field
 
 from ..series.calendar import Calendar
 
 DEFAULT_SPACING = 100  # intervals between false alarms that the default budget leaves at least
+_ERRORS = re.compile(
+    r'^[^{]*(error|(?<![a-z])errs?(?![a-z])|fail|fatal|exception|panic|crash|restart|5xx)|(code|status)="5(\d\d|xx)"'
+    r'|="(err|error|critical|fatal|failed|failure)"',
+    re.IGNORECASE,
+)
+
+
+def counts_errors(series: str) -> bool:
+    """By its name or labels. A rise in such a series never becomes normal by itself, and a new one starts from zero."""
+    return bool(_ERRORS.search(series))
 
 
 @dataclass(frozen=True, slots=True)

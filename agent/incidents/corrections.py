@@ -7,13 +7,13 @@ import numpy as np
 
 from ...store.readings import Readings
 from ...store.rows import IncidentRow
-from ..detection.conditions import Evidence
+from ..detection.conditions import Condition, Reading
 from ..quantities import quantities
 from ..series.bands import CLEAR_DEPARTURE, departures
 from ..series.frame import Flags, Floats
 from . import wording
 from .records import with_reason
-from .rules import Reading, Rules, breaks_limit
+from .rules import Rules, breaks_limit
 from .tracker import LIMIT_QUIET, Episode, Tracker
 
 CORRECTED = "With the late or corrected readings, nothing is wrong."
@@ -58,12 +58,11 @@ def open_breaches(tracker: Tracker, key: str, now: Readings, before: Floats, edi
         tracker.open.put(present)
 
 
-def judge_newest(
-    tracker: Tracker, key: str, reading: Reading, evidence: Evidence | None, before: float, edition: int
-) -> None:
+def judge_newest(tracker: Tracker, condition: Condition, reading: Reading, before: float, edition: int) -> None:
     """A series' newest reading has a new value, clearly outside its band, which the detector has scored afresh."""
-    episode = tracker.episodes.get(key, {}).get("anomaly") or Episode(reading.time, evidence)
-    if incident := tracker.judge_anomaly(key, tracker.host.rules(key), reading, episode, True, edition):
+    key, fresh = condition.series, Episode(reading.time, condition.evidence, condition.is_minor)
+    episode = tracker.episodes.get(key, {}).get("anomaly") or fresh
+    if incident := tracker.judge_anomaly(key, "anomaly", reading, episode, True, edition=edition):
         _say_why(incident, before)
 
 

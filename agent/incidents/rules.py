@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ...plugins import Severity
 from ...plugins.units import DAY
@@ -57,21 +57,3 @@ class Rules:
         return Breach(side, critical, "critical") if is_critical else Breach(side, first, "warning")
 
 
-class Reading(NamedTuple):
-    """One reading, with its row of a detector's `Scores`."""
-
-    time: float
-    value: float
-    score: float
-    expected: float
-    low: float
-    high: float
-    size: float
-    column: str
-    """For a joint group, the one that these figures are of."""
-    version: int
-    """Of the model that judged it."""
-
-    @property
-    def band(self) -> tuple[float, float] | None:
-        return (self.low, self.high) if math.isfinite(self.low + self.high) else None

@@ -7,15 +7,14 @@ from typing import Literal, NamedTuple
 
 from ...plugins import Severity, parse_series
 from ...plugins.units import HOUR
+from ..detection.conditions import Reading
 from ..quantities import PER_SECOND
 from ..series.logs.streams import LINES, STATUS_SHARE
-from .rules import Reading
 
 LOST_READINGS = 2  # one can be a missed scrape
 # Traffic is lost at this share of what was expected, since health checks go on; a service, once most requests fail.
 TRICKLE, MOST = 0.05, 0.5
 LARGE = 1.8  # half-widths of the expected range: about 5 deviations of a Gaussian
-GROSS = 10.0
 LASTING_READINGS, LASTING_SECONDS = 6, HOUR / 4
 YOUNG_SECONDS = HOUR
 _BURDEN = re.compile("err|fail|drop|timeout|retr[yi]|latency|duration|used|usage|queue|backlog|pending|lag(?![a-z])")
@@ -49,8 +48,6 @@ class Impact:
     lost: int = 0
     """The latest, in a row, that were a total loss."""
     first: float | None = None
-    is_gross: bool = False
-    """A reading has been so far out that no one could mistake the series' return."""
 
     def add(self, reading: Reading, measure: Measure) -> None:
         first = self.first = reading.value if self.first is None else self.first
@@ -60,8 +57,6 @@ class Impact:
         self.readings += 1
         self.large += LARGE <= reading.size < math.inf and not is_harmless
         self.lost = self.lost + 1 if _is_lost(reading, measure) else 0
-        is_step = reading.low == reading.high != reading.value
-        self.is_gross |= bool(self.lost or is_step or reading.size >= GROSS or reading.value == 0 < reading.low)
 
     def severity(self, lasted: float, sample_size: int) -> Severity:
         """`sample_size` is how many readings the model had learned. A young one knows too little of what is large."""

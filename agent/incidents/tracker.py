@@ -17,23 +17,20 @@ from numpy.typing import NDArray
 
 from ...plugins import Severity
 from ...plugins.alert import SEVERITIES
-from ...plugins.units import MINUTE
 from ...store.rows import Details, IncidentRow, Resolution, Shard
-from ..detection.conditions import Condition, Evidence, Kind, Scores
+from ..detection.conditions import Condition, Evidence, Kind, Reading, Scores
 from ..series.bands import CLEAR_DEPARTURE, departures
 from ..series.calendar import Calendar
 from ..series.frame import Flags, Floats
 from ..text import duration
 from . import wording
 from .records import TROUBLE, OpenIncidents, details, trouble_key
-from .rules import Breach, Reading, Rules, breaks_limit
+from .rules import Breach, Rules, breaks_limit
 from .severity import Impact, Nature
 
 MODELLED: tuple[Kind, ...] = get_args(Kind)
 """The kinds of incident that come from a detector."""
 LIMIT_QUIET = 2  # readings back inside a limit, so that a series which hovers at it is one incident
-# A gross outage is over after this many ordinary readings, over this long. The detector is as quick for slower data.
-CALM_READINGS, CALM_SECONDS = 3, (2 * MINUTE, 5 * MINUTE)
 
 
 class Host(Protocol):
@@ -66,22 +63,20 @@ class Judged(NamedTuple):
 
     def reading(self, row: int) -> Reading:
         *figures, column = (column.item(row) for column in (self.times, self.values, *self.scores))
-        return Reading(
-            *figures, column=self.columns[int(column)] if self.columns else "", version=self.versions.item(row)
-        )
+        return Reading(*figures, column=self.columns[int(column)] if self.columns else "")
 
 
 @dataclass(slots=True)
 class Episode:
     since: float
     evidence: Evidence | None = None
+    is_minor: bool = False
     wanted_since: float | None = None
     """From when its readings have passed `direction` and `min_change` without a break."""
     impact: Impact = field(default_factory=Impact)
     quiet: int = 0
-    quiet_since: float = 0.0
     corrected: bool = False
-    """What began it was put right or is over, but the model has seen it and scores normal ones high."""
+    """What began it was put right, but the model has seen it and scores normal ones high."""
 
 
 class Tracker:
@@ -103,12 +98,14 @@ class Tracker:
         concerned[judged.places[beyond_limit]] = True
         for place, rows in _by_series(judged.places, concerned):
             key = judged.keys[place] or ""
-            rules, own, at = self.host.rules(key), changes.get(key, {}), 0
-            starts = np.flatnonzero(beyond_limit[rows]).tolist() + np.searchsorted(judged.times[rows], [*own]).tolist()
-            starts = [*sorted(starts), len(rows)]
+            rules, own, at, times = self.host.rules(key), changes.get(key, {}), 0, judged.times[rows]
+            for time in [time for time in own if not len(rows) or time < times[0]]:  # its pool has only now spoken
+                for condition in own.pop(time):
+                    self._begin(condition, live, judged.versions.item(0))
+            starts = [*sorted(np.flatnonzero(beyond_limit[rows]).tolist() + np.searchsorted(times, [*own]).tolist()), len(rows)]
             while (at := at if self._is_astir(key) else starts[bisect_left(starts, at)]) < len(rows):
-                reading, at = judged.reading(rows[at]), at + 1
-                self._step(key, rules, reading, own.get(reading.time, ()), live)
+                reading, version, at = judged.reading(rows[at]), judged.versions.item(rows[at]), at + 1
+                self._step(key, rules, reading, own.get(reading.time, ()), live, version)
 
     def reconcile(
         self, conditions: Iterable[Condition], reached: Callable[[str], float | None], resolution: Resolution, why: str
@@ -119,7 +116,7 @@ class Tracker:
         """
         present = {(condition.series, condition.kind): condition for condition in conditions}
         for (key, kind), condition in present.items():
-            self.episodes.setdefault(key, {}).setdefault(kind, Episode(condition.since, condition.evidence))
+            self.episodes.setdefault(key, {}).setdefault(kind, Episode(condition.since, None, condition.is_minor))
         known = [(key, kind) for of in (self.episodes, self.open.rows) for key, kinds in of.items() for kind in kinds]
         for key, kind in dict.fromkeys(known):
             if kind in MODELLED and (key, kind) not in present and (time := reached(key)) is not None:
@@ -136,9 +133,9 @@ class Tracker:
             self.open.put(row)
             if row["kind"] in (*MODELLED, "limit", "absence"):
                 since = row["opened_at"] - self.host.rules(row["series"]).min_duration
-                self.episodes.setdefault(row["series"], {}).setdefault(row["kind"], Episode(since))
+                self.episodes.setdefault(row["series"], {}).setdefault(row["kind"], Episode(since, None, row["minor"]))
         for row in held if edition else ():
-            if row["kind"] != TROUBLE and not self.open.get(row["series"], row["kind"]):
+            if row["kind"] != TROUBLE and not row["minor"] and not self.open.get(row["series"], row["kind"]):
                 self.announce(row["series"], row["kind"], row["opened_at"], row["severity"], row["details"], edition)
 
     def announce(
@@ -150,10 +147,11 @@ class Tracker:
         facts: Details,
         edition: object = None,
         version: int | None = None,
+        minor: bool = False,
     ) -> IncidentRow:
-        if kind not in ("limit", TROUBLE):
+        if kind not in ("limit", TROUBLE) and not minor:
             severity = self.host.rules(series).severity or severity
-        incident = self.open.open(series, kind, time, severity, facts, edition)
+        incident = self.open.open(series, kind, time, severity, facts, edition, minor)
         self.host.opened(incident, version)
         return incident
 
@@ -199,9 +197,11 @@ class Tracker:
             self.end(series, kind, time, resolution, reason)
         self.open.openings.pop(series, None)
 
-    def anomalous_since(self, series: str) -> dict[Kind, float]:
+    def anomaly(self, series: str) -> Condition | None:
+        """What the series' model should find going on."""
         own = self.episodes.get(series, {})
-        return {kind: own[kind].since for kind in MODELLED if kind in own}
+        found = (Condition(series, k, "anomalous", own[k].since, 0, is_minor=own[k].is_minor) for k in MODELLED if k in own)
+        return next(found, None)
 
     def dump(self) -> dict[str, Any]:
         episodes = [(key, kind, asdict(own)) for key, kinds in self.episodes.items() for kind, own in kinds.items()]
@@ -218,72 +218,66 @@ class Tracker:
             self.open.put(row)
 
     def judge_anomaly(
-        self, key: str, rules: Rules, reading: Reading, episode: Episode, live: bool, edition: object = None
+        self,
+        key: str,
+        kind: str,
+        reading: Reading,
+        episode: Episode,
+        live: bool,
+        version: int | None = None,
+        edition: object = None,
     ) -> IncidentRow | None:
         """Announce or escalate an anomalous series, as this reading warrants. Returns a new incident."""
-        is_news = reading.score >= 1 and rules.wants(reading.value, reading.expected)
+        rules, written = self.host.rules(key), self.host.calendar.written
+        is_news = reading.is_anomalous and rules.wants(reading.value, reading.expected)
         if is_news and episode.corrected:
             is_news = departures(reading.value, reading.low, reading.high) >= CLEAR_DEPARTURE
         if not is_news:
             episode.wanted_since = None
             return None
         since = episode.wanted_since = reading.time if episode.wanted_since is None else episode.wanted_since
-        lasted, written = reading.time - episode.since, self.host.calendar.written
-        evidence, unit = episode.evidence or Evidence(), self.host.nature(reading.column or key).unit
-        level = rules.severity or episode.impact.severity(lasted, evidence.sample_size)
-        if incident := self.open.get(key, "anomaly"):
+        lasted, evidence, unit = reading.time - episode.since, episode.evidence or Evidence(), self._unit(key, reading)
+        level = "info" if episode.is_minor else rules.severity or episode.impact.severity(lasted, evidence.sample_size)
+        if incident := self.open.get(key, kind):
             if _is_worse(level, incident):
                 self.open.update(incident, wording.escalation(reading, unit, level, lasted), level)
         elif live and reading.time - since >= rules.min_duration:
-            reasons, episode.corrected = wording.anomaly(reading, unit, evidence, written(since)), False
-            facts = details(reasons, reading.value, reading.band, evidence.sample_size)
+            reason, episode.corrected = wording.anomaly(reading, unit, evidence, written(since)), False
+            facts = details([reason], reading.value, reading.band, evidence.sample_size)
             facts["blame"] = evidence.blame
-            return self.announce(key, "anomaly", reading.time, level, facts, edition, reading.version)
+            return self.announce(key, kind, reading.time, level, facts, edition, version, episode.is_minor)
         return None
 
     def _is_astir(self, key: str) -> bool:
         return key in self.episodes or key in self.open.rows
 
-    def _step(self, key: str, rules: Rules, reading: Reading, changes: Sequence[Condition], live: bool) -> None:
+    def _step(
+        self, key: str, rules: Rules, reading: Reading, changes: Sequence[Condition], live: bool, version: int
+    ) -> None:
         if gone := self.episodes.get(key, {}).get("absence"):
             news = f"Readings are back after {duration(reading.time - gone.since)}."
             self.end(key, "absence", reading.time, "recovered", news)
         if not reading.column:
-            self._judge_limit(key, rules, reading, live)
+            self._judge_limit(key, rules, reading, live, version)
+        for kind in MODELLED:
+            if episode := self.episodes.get(key, {}).get(kind):
+                episode.impact.add(reading, self.host.nature(reading.column or key).measure)
+                self.judge_anomaly(key, kind, reading, episode, live, version)
         for condition in changes:
-            if condition.state in ("anomalous", "further") and condition.normal_at is None:
-                self._begin(condition, rules, reading)
-        episodes = self.episodes.get(key, {})
-        if episode := episodes.get("anomaly"):
-            episode.impact.add(reading, self.host.nature(reading.column or key).measure)
-            self.judge_anomaly(key, rules, reading, episode, live)
-            self._end_if_calm(key, rules, reading, episode)
-        else:
+            if condition.reading:
+                self._begin(condition, live, version)
+            else:
+                self._conclude(condition, reading)
+        if "anomaly" not in self.episodes.get(key, ()):
             self.open.close(key, "anomaly", reading.time, "recovered", "The next reading is normal.")
-        for kind, episode in episodes.items():
-            if live and kind != "anomaly" and episode.evidence and not self.open.get(key, kind):
-                self._announce_finding(key, kind, rules, reading, episode.evidence)
-        for condition in changes:
-            self._conclude(condition, reading)
 
-    def _end_if_calm(self, key: str, rules: Rules, reading: Reading, episode: Episode) -> None:
-        """The detector waits longer before it learns again, and no one need be kept awake for that."""
-        is_calm = reading.low <= reading.value <= reading.high or not rules.wants(reading.value, reading.expected)
-        episode.quiet = episode.quiet + 1 if is_calm and episode.impact.is_gross and not reading.column else 0
-        if episode.quiet == 1:
-            episode.quiet_since = reading.time
-        if episode.quiet >= CALM_READINGS and CALM_SECONDS[0] <= reading.time - episode.quiet_since <= CALM_SECONDS[1]:
-            news = wording.ending(reading, self.host.nature(key).unit, "recovered", episode.quiet_since - episode.since)
-            self.open.close(key, "anomaly", reading.time, "recovered", news)
-            episode.impact, episode.wanted_since, episode.corrected = Impact(), None, True
-
-    def _judge_limit(self, key: str, rules: Rules, reading: Reading, live: bool) -> None:
+    def _judge_limit(self, key: str, rules: Rules, reading: Reading, live: bool, version: int) -> None:
         incident, episode = self.open.get(key, "limit"), self.episodes.get(key, {}).get("limit")
         if breaks_limit(reading.value, rules.below, rules.above):
             episode = self.episodes.setdefault(key, {}).setdefault("limit", Episode(reading.time))
             episode.quiet = 0
             if live and not incident and reading.time - episode.since >= rules.min_duration:
-                self.announce_limit(key, rules, reading.time, reading.value, episode.since, version=reading.version)
+                self.announce_limit(key, rules, reading.time, reading.value, episode.since, version=version)
             elif incident and _is_worse((breach := rules.breach(reading.value)).severity, incident):
                 self.escalate_limit(incident, reading.value, breach)
         elif episode:
@@ -292,33 +286,30 @@ class Tracker:
                 news = wording.within_limit(reading.value, self.host.nature(key).unit, reading.time - episode.since)
                 self.end(key, "limit", reading.time, "recovered", news)
 
-    def _begin(self, condition: Condition, rules: Rules, reading: Reading) -> None:
-        key, kind = condition.series, condition.kind
-        episode = self.episodes.setdefault(key, {}).setdefault(kind, Episode(condition.since))
-        if condition.state == "further" and self.open.get(key, kind):
+    def _begin(self, condition: Condition, live: bool, version: int) -> None:
+        key, kind, reading, rules = condition.series, condition.kind, condition.reading, self.host.rules(condition.series)
+        assert reading
+        fresh = Episode(condition.since)
+        fresh.impact.add(reading, self.host.nature(reading.column or key).measure)
+        episode, incident = self.episodes.setdefault(key, {}).setdefault(kind, fresh), self.open.get(key, kind)
+        if incident and (condition.state == "further" or (incident["minor"] and not condition.is_minor)):
             if not rules.wants(reading.value, reading.expected):
                 return
-            news = wording.ending(
-                reading, self.host.nature(reading.column or key).unit, "further", reading.time - episode.since
-            )
-            self.open.close(key, kind, reading.time, "superseded", news)
-            episode.wanted_since = reading.time - rules.min_duration
-        episode.evidence = condition.evidence
-
-    def _announce_finding(self, key: str, kind: str, rules: Rules, reading: Reading, found: Evidence) -> None:
-        """For a condition that is of no single reading, such as a creep."""
-        if found.value is None or found.expected is None or rules.wants(found.value, sum(found.expected) / 2):
-            facts = details(found.remarks, found.value, found.expected, found.sample_size)
-            self.announce(key, kind, reading.time, "warning", facts, version=reading.version)
+            self.open.close(key, kind, reading.time, "superseded", wording.ending(reading, self._unit(key, reading), condition))
+            episode.wanted_since = min(episode.wanted_since or math.inf, reading.time - rules.min_duration)
+        episode.evidence, episode.is_minor = condition.evidence, condition.is_minor
+        self.judge_anomaly(key, kind, reading, episode, live, version)
 
     def _conclude(self, condition: Condition, reading: Reading) -> None:
         key, kind, written = condition.series, condition.kind, self.host.calendar.written
         if condition.state == "recovered" or condition.state == "new_normal":
-            unit = self.host.nature(reading.column or key).unit
-            news = wording.ending(reading, unit, condition.state, reading.time - condition.since)
+            news = wording.ending(reading, self._unit(key, reading), condition)
             self.end(key, kind, reading.time, condition.state, news)
         elif condition.normal_at is not None and (incident := self.open.get(key, kind)):
             self.open.update(incident, wording.new_normal_soon(written(condition.since), written(condition.normal_at)))
+
+    def _unit(self, key: str, reading: Reading) -> str:
+        return self.host.nature(reading.column or key).unit
 
     def _forget(self, series: str, kind: str) -> None:
         if self.episodes.get(series, {}).pop(kind, None) and not self.episodes[series]:
@@ -330,8 +321,8 @@ def _is_worse(severity: Severity, incident: IncidentRow) -> bool:
 
 
 def _by_series(places: NDArray[np.int32], chosen: Flags) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """The rows of each chosen series."""
+    """The rows of each chosen series, which may be none."""
     rows = np.flatnonzero(chosen[places])
     rows = rows[np.argsort(places[rows], kind="stable")]
-    found, starts = np.unique(places[rows], return_index=True)
-    return zip(found.tolist(), np.split(rows, starts[1:]), strict=False)
+    found = np.flatnonzero(chosen)
+    return zip(found.tolist(), np.split(rows, np.searchsorted(places[rows], found[1:])), strict=False)

@@ -1,17 +1,15 @@
 """An incident's sentences, for someone who has just been woken. `since` is a time as `Calendar.written` gives it."""
 
 from ...plugins import Severity
-from ..detection.conditions import Evidence
+from ..detection.conditions import Condition, Evidence, Reading
 from ..quantities import against, quantities
 from ..text import duration
-from .rules import Breach, Reading
+from .rules import Breach
 
 
-def anomaly(reading: Reading, unit: str, evidence: Evidence, since: str) -> list[str]:
-    finding = evidence.finding and f": {evidence.finding}"
-    # Further views that agree tell a reader nothing new. A joint group's last remark names its columns.
-    blame = evidence.remarks[-1:] if evidence.blame else []
-    return [f"{_departure(reading, unit, evidence.basis)}{finding}, since {since}.", *blame]
+def anomaly(reading: Reading, unit: str, evidence: Evidence, since: str) -> str:
+    finding = evidence.finding and f"{', but' if _is_inside(reading) else ':'} {evidence.finding}"
+    return f"{_departure(reading, unit, evidence.basis)}{finding}, since {since}."
 
 
 def escalation(reading: Reading, unit: str, severity: Severity, lasted: float) -> str:
@@ -34,11 +32,18 @@ def within_limit(value: float, unit: str, lasted: float) -> str:
     return f"Back within the limit at {quantities(unit, value)[0]} after {duration(lasted)}."
 
 
-def ending(reading: Reading, unit: str, state: str, lasted: float) -> str:
-    value, after = quantities(unit, reading.value)[0], f"after {duration(lasted)}"
-    if state == "further":
+def ending(reading: Reading, unit: str, condition: Condition) -> str:
+    value, after = quantities(unit, reading.value)[0], f"after {duration(reading.time - condition.since)}"
+    if condition.routine:
+        return (
+            f"Over {after}. It keeps happening at this time of the {condition.routine}, so it is being learned as a "
+            "routine and will not alert again. To refuse, set `accept_after: never` for it and run `woodward retrain`."
+        )
+    if condition.state == "anomalous":
+        return f"Not recovered: {after}, it has passed the monitor's threshold and goes on as a new incident."
+    if condition.state == "further":
         return f"Not recovered: {after}, a further anomaly takes its place."
-    if state == "new_normal":
+    if condition.state == "new_normal":
         still = f"{reading.column} still at {value}".lstrip()
         return f"Not recovered: {still} {after}, which is now accepted as the new normal."
     # In a joint group, the column that is now the most blamed need not be the one that was at fault.

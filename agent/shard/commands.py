@@ -1,12 +1,9 @@
 """The entries that carry the operator's say. Each may be applied twice without harm."""
 
-from typing import cast
-
 import numpy as np
 
 from ...store import DamagedError
 from ...store.rows import Period
-from ..detection.conditions import Kind
 from ..incidents.tracker import MODELLED
 from . import membership, training
 from .entries import Accept, Accepted, Forget, Restore, Retrain
@@ -96,10 +93,11 @@ def _accept(state: State, incident: Accepted) -> bool:
         end = latest if is_open else incident["resolved_at"] or latest
         lead = LEAD_READINGS * incident["interval"] + state.rules(key).min_duration
         start = min(incident["opened_at"] - lead, incident["quarantined_from"] or np.inf)
-        over = None if is_open else training.past_frame(state, key, own.copy(), start, end)
-        if over is None or len(over.times):
-            training.note(state, state.detector.accept(key, cast(Kind, kind), latest, over))
         _add_period(state, start, end, {"key": key}, incident["id"])
+        if is_open:
+            training.note(state, state.detector.accept(key))
+        else:
+            training.relearn(state, key, start, end)
     if is_open:
         time = state.reached(key) if is_learned else state.clock
         state.tracker.end(key, kind, time, "accepted", "The operator accepted this as normal.")

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ...store.readings import Readings
 from ..incidents.corrections import end_corrected, judge_newest, open_breaches
 from ..incidents.rules import breaks_limit
-from ..incidents.tracker import Judged
 from ..series import corrections
 from ..series.bands import CLEAR_DEPARTURE, departures
 from ..series.corrections import Corrections
@@ -105,11 +104,10 @@ def _judge_newest(state: State, newest: Corrections) -> None:
         (ids, times, values, *_), before = newest.take(is_far)
         slots, counts = ids.astype(np.int32), np.full(rows, max(state.series_count, 1), np.int32)
         frame = Frame(slots, times, values, records["interval"][slots], np.zeros(rows, bool), counts)
-        scores, conditions, _ = state.detector.score(frame)
-        evidence = {condition.series: condition.evidence for condition in conditions if condition.kind == "anomaly"}
-        judged = Judged(state.series.keys, slots, times, values, scores, np.full(rows, state.facts.version))
-        for row, key in enumerate(map(state.series.key, slots)):
-            judge_newest(state.tracker, key, judged.reading(row), evidence.get(key), before[row], state.facts.restated)
+        first_came = dict(zip(map(state.series.key, slots), before.tolist(), strict=True))
+        for found in state.detector.score(frame).conditions:
+            if found.reading:
+                judge_newest(state.tracker, found, found.reading, first_came[found.series], state.facts.restated)
 
 
 def _report_late(state: State, slots: NDArray[Any], fate: str) -> None:

@@ -5,17 +5,25 @@ blank models, and a `Resume` then has the models rebuilt from history.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from numpy.lib.recfunctions import rename_fields, repack_fields
 
 from ...store import Store
 from ...store.packing import Arrays, unpack
 from ...store.rows import Shard
+from ..detection.conditions import History
+from ..detection.settings import Policy, Settings
+from ..series.frame import Floats, Frame
 from ..series.records import blank_series
 from .entries import Entry, Mark, from_json
 
 FORMAT = 1
+BLOCK = 256
+RINGS = (1, 768, 696), (0, 0, 768)  # of weeks and of days: each one's number, its first bin and its size
+MADE_UP = 40_000  # readings, at most
 
 
 def is_released(shard: Shard) -> bool:
@@ -39,13 +47,55 @@ def state(saved: Any, arrays: Arrays) -> tuple[Any, Arrays]:
 def models(saved: Any, block: Callable[[str], Arrays]) -> Callable[[str], Arrays]:
     """Its models, as blocks that `Detector.restore` takes: for a rollback to an old version, or an import of one.
 
-    `saved` is the JSON of its block `state`. `model/N` is of the N-th 256 of `saved["series"]`, and `joint/N/model` of
-    the N-th of `saved["groups"]`, if that has columns.
+    They are trained on readings made up to fit what the old ones knew. `saved` is the JSON of its block `state`.
+    `model/N` is of the N-th 256 of `saved["series"]`, and `joint/N/model` of the N-th of `saved["groups"]`.
     """
-    from ..detection.detector import index_block  # loads the forests
+    from ..detection.detector import Detector  # loads the forests
 
-    index = index_block(saved["series"], {group["name"]: group["columns"] for group in saved["groups"]})
-    return lambda name: index if name == "index" else block(name)
+    detector, intervals, read = Detector(Policy(guard=False)), block("state")["series"]["gap"], lru_cache(1)(block)
+
+    def train(key: str, times: Floats, values: Floats, interval: float) -> None:
+        ones = np.ones(len(times), np.int32)
+        frame = Frame(0 * ones, times, values, interval * ones, ones == 0, ones)
+        detector.rebuild([History(key, frame, ones == 1, ones == 0, None)] if len(times) and interval else [])
+
+    for slot, key in enumerate(saved["series"]):
+        if key is not None:
+            detector.add(key, slot, Settings())
+            model = {name: array[slot % BLOCK :][:1] for name, array in read(f"model/{slot // BLOCK}").items()}
+            if len(model["origin"]) and intervals[slot]:
+                train(key, *_made_up(model, float(intervals[slot]), saved["clock"]), intervals[slot])
+    for place, group in enumerate(saved["groups"]):
+        if columns := group["columns"]:
+            detector.add_group(group["name"], columns, Settings())
+            model = block(f"joint/{place}/model")
+            rows = model["sample"][: model["sampled"][0]]
+            rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
+            interval = float(np.median(np.diff(rows[:, 0]))) if len(rows) > 1 else 0.0
+            train(group["name"], rows[:, 0], rows[:, 1 : 1 + len(columns)], interval)
+    return dict(detector.dump()).__getitem__
+
+
+def _made_up(model: Arrays, interval: float, clock: float) -> tuple[Floats, Floats]:
+    """Local times, and values that fill each bin of its seasons; or without seasons, values drawn from its levels."""
+    random, widths, heads = np.random.default_rng(0), model["rings.width"][0], model["rings.head"][0]
+    end = (heads[1] + 1) * widths[1] if widths[1] else clock
+    times = end - interval * np.arange(MADE_UP, 0, -1)
+    values = np.full(len(times), np.nan)
+    for ring, first, size in RINGS:
+        if widths[ring]:
+            bins = (times // widths[ring]).astype(np.int64)
+            places = first + bins % size
+            is_known = (bins > heads[ring] - size) & (bins <= heads[ring]) & (model["states"][0, places] == 1)
+            low, high = model["lows"][0, places], model["highs"][0, places]
+            reach = np.sqrt(2 * np.log(max(widths[ring] / interval, 1.5)))  # about the largest of so many normal draws
+            within = np.clip(random.normal(size=len(times)) / reach, -1, 1)
+            values = np.where(is_known, (low + high) / 2 + within * (high - low) / 2, values)
+    levels, counts = (model[f"tables.{name}"][0, 0, : model["tables.size"][0, 0]] for name in ("values", "counts"))
+    if np.isfinite(values).sum() < counts.sum() / 4 and (count := min(int(counts.sum()), MADE_UP)):
+        values[:-count], values[-count:] = np.nan, random.choice(levels, count, p=counts / counts.sum(dtype=np.float64))
+    is_known = np.isfinite(values)
+    return times[is_known], model["origin"][0] + model["unit"][0] * values[is_known]
 
 
 def entries(

@@ -93,6 +93,14 @@ def rebuild(state: State, keys: Sequence[str]) -> None:
         facts.owed = None
 
 
+def relearn(state: State, key: str, start: float, end: float) -> None:
+    """Rebuild one model now, since the operator's say on this period has changed. Only that is news."""
+    training = state.detector.rebuild(list(_histories(state, [key])))
+    decisions = (event for event in training if isinstance(event, Decision) and event.verdict != "safe")
+    note(state, [decision for decision in decisions if decision.start <= end and decision.end >= start])
+    reconcile(state)
+
+
 def rebuild_urgent(state: State) -> None:
     """Before readings are judged. An open incident must not be judged by a model that has yet to learn anything."""
     stale = state.facts.stale
@@ -159,7 +167,7 @@ def _histories(state: State, keys: Sequence[str], dry_run: bool = False) -> Iter
         frame = past_frame(state, key, own.copy() if dry_run else own, starts[key], ends[key], read)
         if len(frame.times):
             frame = frame.take(frame.times >= frame.times[-1] - history_span(frame.intervals[-1]))
-            yield History(key, frame, *permissions(state, [key], frame), state.tracker.anomalous_since(key))
+            yield History(key, frame, *permissions(state, [key], frame), state.tracker.anomaly(key))
 
 
 def _take_up(state: State, history: History) -> None:

@@ -5,35 +5,47 @@ import numpy as np
 import pytest
 from support.detection import DAY, HOUR, MONDAY, Watch, clock, noise
 
-from woodward.agent.detection.events import Opened
 from woodward.agent.detection.settings import Policy
 from woodward.agent.series.calendar import Calendar
 
 
-def backups(interval, starts, minutes, days=21):
+def backups(interval, starts, minutes, days=30, **options):
     times = clock(days * DAY // interval, interval)
     values = noise(len(times))
     for start in starts:
         values[(times >= MONDAY + start) & (times < MONDAY + start + 60 * minutes)] += 40
-    return Watch().feed(times, values)
+    return Watch(**options).feed(times, values)
 
 
-def gross(seen, start, end):
-    """Incidents in a period that are about the backup, and not the odd reading that the budget allows."""
-    rows = (row for row in seen.opened() if MONDAY + start <= seen.times[row] < MONDAY + end)
-    return [row for row in rows if abs(seen.values[row] - seen.expected[row]) > 12]
+def sent(seen, start, end):
+    return [found for found in seen.sent() if MONDAY + start <= found.time < MONDAY + end]
 
 
-@pytest.mark.parametrize("first_night", [0, 6])
-@pytest.mark.parametrize(("interval", "minutes"), [(300, 30), (300, 5), (10, 10), (3600, 60)])
+def nights(seen, first, last):
+    return [day for day in range(first, last) if sent(seen, day * DAY + 2 * HOUR, day * DAY + 3.2 * HOUR)]
+
+
+@pytest.mark.parametrize("first_night", [0, 15])
+@pytest.mark.parametrize(("interval", "minutes"), [(300, 30), (300, 5), (30, 10), (3600, 60)])
 def test_a_nightly_backup_stops_alerting_until_it_is_missing_or_runs_by_day(interval, minutes, first_night):
-    jitter = np.random.default_rng(0).uniform(0, 240, 21) * (interval == 10)
-    nights = [day * DAY + 2 * HOUR + jitter[day] for day in range(first_night, 21) if day != 17]
-    seen = backups(interval, [*nights, 19 * DAY + 14 * HOUR], minutes)
-    assert gross(seen, (first_night + 4) * DAY, 17 * DAY) == []
-    assert len(gross(seen, 17 * DAY + 2 * HOUR, 17 * DAY + 3 * HOUR)) == 1
-    assert gross(seen, 17 * DAY + 3 * HOUR, 19 * DAY + 14 * HOUR) == []
-    assert len(gross(seen, 19 * DAY + 14 * HOUR, 19 * DAY + 14 * HOUR + 600)) == 1
+    jitter = np.random.default_rng(0).uniform(0, 240, 30) * (interval == 30)
+    starts = [day * DAY + 2 * HOUR + jitter[day] for day in range(first_night, 30) if day != 26]
+    seen = backups(interval, [*starts, 28 * DAY + 14 * HOUR], minutes)
+    assert nights(seen, first_night + 5, 30) == [26]
+    assert len(sent(seen, 28 * DAY + 14 * HOUR, 28 * DAY + 14 * HOUR + 600)) == 1
+
+
+def test_a_new_routine_is_announced_by_its_last_alert():
+    seen = backups(300, [day * DAY + 2 * HOUR for day in range(20, 30)], 30)
+    assert nights(seen, 20, 30) == [20, 21, 22]
+    assert [(c.routine, (c.time - MONDAY) // DAY) for c in seen.conditions if c.routine] == [("day", 22)]
+
+
+@pytest.mark.parametrize("minutes", [5, 30])
+@pytest.mark.parametrize("options", [{"accept_after": np.inf}, {"keys": ['requests{status="502"}']}])
+def test_errors_and_what_is_never_accepted_make_no_routine(options, minutes):
+    seen = backups(300, [day * DAY + 2 * HOUR for day in range(20, 35)], minutes, 35, **options)
+    assert nights(seen, 20, 35) == list(range(20, 35))
 
 
 def test_seasons_follow_the_local_clock_through_daylight_saving():
@@ -41,8 +53,7 @@ def test_seasons_follow_the_local_clock_through_daylight_saving():
     hours = np.array([datetime.fromtimestamp(time, ZoneInfo("Europe/Berlin")).hour for time in times])
     values = noise(len(times)) + 40 * (hours == 9)
     local, blind = (Watch(Policy(calendar=Calendar(zone))).feed(times, values) for zone in ("Europe/Berlin", "UTC"))
-    assert gross(local, 80 * DAY, 100 * DAY) == []
-    assert gross(blind, 80 * DAY, 100 * DAY) != []
+    assert sent(local, 83 * DAY, 85 * DAY) == [] != sent(blind, 83 * DAY, 85 * DAY)
 
 
 def test_month_ends_are_judged_against_earlier_month_ends():
@@ -52,11 +63,23 @@ def test_month_ends_are_judged_against_earlier_month_ends():
     values[missing] -= 100
     seen = Watch(Policy(calendar=Calendar(month_ends=1))).feed(times, values)
     assert [row for row in seen.opened() if last[row]] == [missing]
-    assert "on a month-end" in seen.of(Opened)[seen.opened().index(missing)].evidence.basis
+    assert seen.sent(missing)[0].evidence.basis == " on such a day"
 
 
-def test_a_declared_holiday_is_not_an_anomaly():
-    times = clock(30 * 24, HOUR)
-    values = noise(len(times)) - 50 * (times // DAY == MONDAY // DAY + 21)
-    assert 21 * 24 in Watch().feed(times, values).opened()
-    assert gross(Watch(Policy(calendar=Calendar(holidays=("01-26",)))).feed(times, values), 0, 30 * DAY) == []
+def test_the_first_of_the_month_becomes_a_routine():
+    times = clock(300, DAY)
+    first = np.array([datetime.fromtimestamp(time, UTC).day == 1 for time in times])
+    seen = Watch().feed(times, noise(300) + 100 * first)
+    assert [row for row in seen.opened() if first[row]] == np.flatnonzero(first)[:3].tolist()
+
+
+@pytest.mark.parametrize("interval", [HOUR, DAY])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_holiday_is_compared_with_its_own_earlier_years(interval, seed):
+    times = clock(3 * 365 * DAY // interval, interval)
+    days = np.array([f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}" for time in times])
+    sale, quiet = (np.char.endswith(days, day) for day in ("11-27", "12-25"))
+    values = (3 * noise(len(times), seed) - 200) * np.where(sale, 3, np.where(quiet, 0.3, 1))
+    values[days == "2028-11-27"] *= 0.3
+    seen = Watch(Policy(calendar=Calendar(holidays=("11-27", "12-25")))).feed(times, values)
+    assert {days[row] for row in seen.opened() if sale[row] or quiet[row]} == {"2028-11-27"}

@@ -1,11 +1,9 @@
-"""Series for the detection tests, and a detector with one of them."""
+"""Series for the detection tests, and a detector with some of them."""
 
 import numpy as np
 
-from woodward.agent.detection.conditions import History
-from woodward.agent.detection.events import Decision, Opened, Resolved
-from woodward.agent.detection.joint import JointDetector
-from woodward.agent.detection.keeper import Keeper
+from woodward.agent.detection.conditions import Decision, History
+from woodward.agent.detection.detector import Detector
 from woodward.agent.detection.settings import Policy, Settings
 from woodward.agent.series.cadence import paced
 from woodward.agent.series.calendar import Calendar
@@ -29,51 +27,77 @@ def frame(times, values, crowd=1, record=None, calendar=None):
     return paced(record, calendar or Calendar(), slots, np.array(times, float), np.array(values, float), crowd)
 
 
-class Watch:
-    """Feeds one series, or one group if it is given columns, and keeps all that was said of it."""
+def saved(detector):
+    return {name: {key: array.copy() for key, array in arrays.items()} for name, arrays in detector.dump()}
 
-    def __init__(self, policy=None, crowd=1, columns=None, **settings):
-        self.crowd, self.events, self.record, self.policy = crowd, [], blank_series(), policy or Policy()
-        self.times = self.values = self.scores = self.expected = np.empty(0)
+
+class Watch:
+    """Feeds one series, several `keys` (a column each, NaN for no reading) or a joint group of `columns`."""
+
+    def __init__(self, policy=None, keys=("series",), columns=None, **settings):
+        self.policy, self.keys, self.group = policy or Policy(), list(keys), columns and "group"
+        self.detector, self.records = Detector(self.policy), blank_series().repeat(len(keys))
+        self.times, self.values, self.scores, self.conditions, self.training = np.empty(0), [], [], [], []
         if columns:
-            self.detector = JointDetector(self.policy, "group", columns, Settings(**settings))
-            self.values = np.empty((0, len(columns)))
-        else:
-            self.detector = Keeper(self.policy)
-            self.detector.add(0, "series", Settings(**settings))
+            self.detector.add_group("group", columns, Settings(**settings))
+        for slot, key in enumerate(() if columns else keys):
+            self.detector.add(key, slot, Settings(**settings))
 
     def feed(self, times, values, learn=True):
-        own = frame(times, values, self.crowd, self.record, self.policy.calendar)
-        seen = self.detector.observe(own, np.full(len(times), learn))
-        self.times, self.values = np.r_[self.times, times], np.concatenate([self.values, values])
-        self.scores, self.expected = np.r_[self.scores, seen.scores.score], np.r_[self.expected, seen.scores.expected]
-        self.events += seen.events
+        times, table = np.array(times, float), np.array(values, float).reshape(len(times), -1)
+        rows, slots = np.nonzero(~np.isnan(table[:, :1] if self.group else table))
+        readings, count = table if self.group else table[rows, slots], len(self.keys)
+        own = paced(self.records, self.policy.calendar, slots.astype(np.int32), times[rows], readings, count)
+        scores, conditions, training = self.detector.observe(own, np.full(len(rows), learn), self.group)
+        self.times, self.values, self.scores = np.r_[self.times, times], [*self.values, readings], [*self.scores, scores]
+        self.conditions += conditions
+        self.training += training
         return self
 
-    def of(self, kind):
-        return [event for event in self.events if isinstance(event, kind)]
+    def figure(self, name):
+        return np.concatenate([getattr(scores, name) for scores in self.scores])
+
+    def sent(self, start=0, end=None):
+        """The conditions worth sending that began in a range of rows."""
+        first, last = self.times[start], self.times[(end or 0) - 1]
+        return [c for c in self.conditions if c.reading and not c.is_minor and first <= c.time <= last]
 
     def opened(self, start=0, end=None):
-        """The rows in a range at which incidents opened."""
-        rows = np.searchsorted(self.times, [event.time for event in self.of(Opened)]).tolist()
-        return [row for row in rows if start <= row < (end or len(self.times))]
+        return sorted(set(np.searchsorted(self.times, [c.time for c in self.sent(start, end)]).tolist()))
+
+    def decisions(self, start=0):
+        return [event for event in self.training if isinstance(event, Decision) and event.end >= self.times[start]]
 
     def verdicts(self, start=0):
-        return [event.verdict for event in self.of(Decision) if event.end >= self.times[start]]
+        return [decision.verdict for decision in self.decisions(start)]
 
     def alerting(self):
+        """For a single series or group."""
         is_open = np.zeros(len(self.times), bool)
-        for event in self.of(Opened | Resolved):
-            is_open[np.searchsorted(self.times, event.time) :] = isinstance(event, Opened)
+        for condition in (c for c in self.conditions if c.normal_at is None):
+            is_open[np.searchsorted(self.times, condition.time) :] = bool(condition.reading) and not condition.is_minor
         return is_open
 
-    def status(self):
-        return self.detector.describe([0])[0]
+    @property
+    def key(self):
+        return self.group or self.keys[0]
 
-    def rebuild(self, learn=True, trusted=False, **options):
+    def status(self):
+        return self.detector.describe([self.key])[self.key]
+
+    def accept(self):
+        self.training += self.detector.accept(self.key)
+        return self
+
+    def rebuild(self, learn=True, trusted=False, values=None, **options):
         flags = (np.broadcast_to(flag, self.times.shape) for flag in (learn, trusted))
-        history = History("", frame(self.times, self.values, self.crowd, calendar=self.policy.calendar), *flags, {})
-        return self.detector.rebuild(0, history, **options)
+        own = frame(self.times, np.concatenate(self.values) if values is None else values, calendar=self.policy.calendar)
+        history = History(self.key, own, *flags, next(iter(self.detector.conditions()), None))
+        return self.detector.rebuild([history], **options)
+
+    def restore(self, blocks):
+        assert self.detector.restore(blocks.__getitem__, {self.key: self.times[-1]}) == [self.key]
+        return self
 
 
 def watch(values, interval=300, **options):

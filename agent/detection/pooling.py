@@ -1,0 +1,275 @@
+"""Evidence pooled over related series, and the decision on what is worth sending.
+
+A series is in two pools: its *machine*, the series with its labels, and its *metric*, those with its name. A pool
+takes each member once in a *round*, which ends when a member comes again, so members need not share their times. Three
+kinds of evidence each have a threshold of their own: a series alone, a machine, and a metric.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..forests import bank as forests
+from ..forests.compiled import kernel, part, step
+from . import threshold
+from .episodes import NOTABLE, SETTLING, quiet_readings
+from .layout import ACCEPTING_SOON, ANOMALOUS, NORMAL, ROW, Z256, Record, record
+
+MACHINE, METRIC, ALONE = range(3)
+CALM, MINOR, SENT = range(3)
+OPENED_MINOR, OPENED, FURTHER, ENDED, WARNED = range(5)
+
+FEWEST_MEMBERS = 4
+BULKS = (0.2, 0.2, 0.2, 0.04)
+SLOPES = (0.2, 0.2, 0.25, 1.2)
+RIVALS = 0.3
+FLOORS = (0.55, 0.6, 1.5)  # the least thresholds of a machine, a metric and a series
+BLAMED = 1 / 3  # a pool's alert is on the members with this share of the largest surprise
+COOLDOWN_TIME = 8 * 3600.0
+COOLDOWN, COOLDOWN_READINGS = 3.0, 8.0  # just after an alert, the next must be so much stronger
+# One random cut forest holds the vectors of all a monitor's machines. Names beyond this many share dimensions.
+DIMENSIONS, TREES, SAMPLE_SIZE = 64, 30, 256
+FOREST_POWER = 0.3  # what a vector unlike any other adds to its machine's evidence
+FOREST_GATE = 0.4  # it sees only the rounds with this much evidence
+
+MEMBER = record(
+    pools=("i4", 2),
+    dimension="i4",
+    state="i1",
+    creeps="?",  # only the slowest statistic found what is going on
+    peer="f4",
+    value="f8",
+    counted=("i8", 2),  # the rounds that it was last counted in, by `count_rounds`
+    judged=("i8", 2),  # and by `decide`
+    since="f8",
+    quiet="i4",
+    age="i4",  # readings since it was last announced
+    recent="f4",  # the fading peak of its last alert's evidence
+    row=ROW,  # its last reading
+)
+POOL = record(
+    members="i4",
+    counted="i8",
+    judged="i8",
+    count="i4",  # members in this round, and in the last
+    size="i4",
+    total="f8",
+    largest="f8",
+    calm="i4",  # rounds since it was anywhere near its threshold
+    raised="?",  # it has been over it since it was last calm
+    fresh="?",  # and that was in this round
+    over="?",
+)
+MONITOR = record(false_alarms="f8", share="f8", peaks=(threshold.PEAKS, 3), vector=("f4", DIMENSIONS))
+CHANGE = record(trigger="i8", what="i1", kind="i1", creeps="?", since="f8", row=ROW)
+
+
+class Pools(NamedTuple):
+    """`slots[starts[p] : starts[p + 1]]` are the members of pool p. Pool 0 is for series that have none."""
+
+    monitor: Record
+    members: Record
+    pools: Record
+    starts: Record
+    slots: Record
+    values: Record  # scratch, as long as `slots`
+
+
+@kernel
+def count_rounds(all_: Pools, rows: Record) -> None:
+    """Mark the rows that begin rounds, and tell each how its series stood among its peers in the last."""
+    for row in rows:
+        member = all_.members[row.slot]
+        for kind in (MACHINE, METRIC):
+            pool = all_.pools[member.pools[kind]]
+            row.rounds[kind] = member.counted[kind] == pool.counted and member.pools[kind] > 0
+            if row.rounds[kind]:
+                if kind == METRIC:
+                    _compare_peers(all_, member.pools[kind])
+                pool.counted += 1
+            member.counted[kind] = pool.counted
+        row.peer, member.peer, member.value = member.peer, math.nan, row.value
+
+
+@part
+def _compare_peers(all_: Pools, number: int) -> None:
+    slots, count, current = all_.slots[all_.starts[number] : all_.starts[number + 1]], 0, all_.pools[number].counted
+    for slot in slots:
+        all_.values[count] = all_.members[slot].value
+        count += all_.members[slot].counted[METRIC] == current
+    middle = _select(all_.values[:count], count // 2) if count >= FEWEST_MEMBERS else math.nan
+    for slot in slots:
+        member = all_.members[slot]
+        if member.counted[METRIC] == current:
+            member.peer = (member.value / 2 - middle / 2) / (abs(member.value) / 2 + abs(middle) / 2 + 1e-300)
+
+
+@step
+def _select(values: Record, rank: int) -> float:
+    """Hoare's selection, in place."""
+    low, high = 0, len(values) - 1
+    while low < high:
+        pivot, left, right = values[rank], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right], left, right = values[right], values[left], left + 1, right - 1
+        low, high = left if right < rank else low, right if rank < left else high
+    return values[rank]
+
+
+@kernel
+def decide(all_: Pools, bank: Record, rows: Record, first: int, changes: Record) -> tuple[int, int]:
+    """Score rows from `first` on, until they end or `changes` may fill. Returns the next row, and the changes made."""
+    count = 0
+    for index in range(first, len(rows)):
+        if count + 2 * len(all_.members) + 2 > len(changes):
+            return index, count
+        row, member = rows[index], all_.members[rows[index].slot]
+        for kind in (MACHINE, METRIC):
+            if row.rounds[kind]:
+                _close_round(all_, bank, member.pools[kind], kind, row)
+        member.row = row
+        count = _decide_alone(all_, member, row, index, changes, count)
+        if row.verdict == ACCEPTING_SOON and member.state != CALM:
+            count = _change(member, WARNED, ALONE, index, changes, count)
+        for kind in (MACHINE, METRIC):
+            if member.pools[kind]:
+                count = _decide_pooled(all_, bank, member, kind, row, index, changes, count)
+        if member.state != CALM and row.state == NORMAL and member.quiet == 0:
+            row.state = ANOMALOUS
+        if member.state == SENT and row.state == ANOMALOUS:
+            row.score = max(row.score, 1.0)
+        elif member.state != SENT:
+            row.score = min(row.score, 0.99)
+    return len(rows), count
+
+
+@kernel
+def score_alone(monitor: Record, rows: Record) -> None:
+    for row in rows:
+        row.score += row.evidence / _threshold(monitor[0], ALONE, row)
+
+
+@step
+def _allowed(monitor: Record, row: Record) -> float:
+    """Alerts a second, for each kind of evidence."""
+    return threshold.budget(monitor.false_alarms, row.interval) * monitor.share / min(max(row.series_count, 1), 3)
+
+
+@step
+def _threshold(monitor: Record, kind: int, row: Record) -> float:
+    peaks, crowd = monitor.peaks[kind], max(row.series_count, 1)
+    if crowd >= FEWEST_MEMBERS and peaks.blocks < SETTLING // 2:  # among many, some first judgement is always gross
+        return math.inf
+    tightness = threshold.budget(math.nan, row.interval) / threshold.budget(monitor.false_alarms, row.interval)
+    return max(threshold.least(FLOORS[kind], tightness / monitor.share * (crowd if kind == ALONE else 1)), peaks.fitted)
+
+
+@part
+def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes: Record, count: int) -> int:
+    monitor = all_.monitor[0]
+    if not math.isnan(row.score):
+        threshold.note(monitor.peaks[ALONE], row, row.further if row.settled else row.evidence, _allowed(monitor, row), BULKS[ALONE + (row.series_count >= FEWEST_MEMBERS)], SLOPES[ALONE + (row.series_count >= FEWEST_MEMBERS)])
+    bar = _threshold(monitor, ALONE, row) if row.evidence > 0 else 1.0
+    row.score += row.evidence / bar
+    member.age += 1
+    member.recent *= max(1 - max(1 / COOLDOWN_READINGS, row.interval / COOLDOWN_TIME), 0.0)
+    if row.ended:
+        return count if member.state == CALM else _change(member, ENDED, ALONE, index, changes, count)
+    if member.state == SENT:
+        member.recent = max(member.recent, row.evidence * (member.age <= SETTLING))
+        if row.further > bar and member.age > SETTLING:
+            return _change(member, FURTHER, ALONE, index, changes, count)
+    elif row.evidence > max(bar, COOLDOWN * member.recent) and row.state <= ANOMALOUS:
+        return _change(member, OPENED, ALONE, index, changes, count)
+    elif member.state == CALM and row.state == ANOMALOUS:
+        return _change(member, OPENED_MINOR, ALONE, index, changes, count)
+    member.quiet = 0 if row.state == ANOMALOUS or (row.state == NORMAL and row.evidence > NOTABLE / 2) else member.quiet + 1
+    if member.state != CALM and row.state == NORMAL and member.quiet >= quiet_readings(row.interval):
+        return _change(member, ENDED, ALONE, index, changes, count)
+    return count
+
+
+@part
+def _decide_pooled(
+    all_: Pools, bank: Record, member: Record, kind: int, row: Record, index: int, changes: Record, count: int
+) -> int:
+    monitor, number = all_.monitor[0], member.pools[kind]
+    pool, own = all_.pools[number], abs(row.surprises[kind])
+    member.judged[kind], pool.count = pool.judged, pool.count + 1
+    pool.total, pool.largest = pool.total + own, max(pool.largest, own)
+    if own == 0 or pool.size < FEWEST_MEMBERS:
+        return count
+    bar, evidence = _threshold(monitor, kind, row), pool.total / math.sqrt(max(pool.size, pool.count))
+    if kind == MACHINE and not pool.over and evidence > bar:
+        evidence *= _unlikeness(all_, bank, number)
+    if own >= BLAMED * pool.largest:
+        row.score = max(row.score, evidence / bar)
+    if pool.over:
+        return _blame(member, pool, kind, index, changes, count)
+    if evidence > bar:
+        pool.over, pool.fresh, pool.raised = True, not pool.raised, True
+        for slot in all_.slots[all_.starts[number] : all_.starts[number + 1]]:
+            if all_.members[slot].judged[kind] == pool.judged:
+                count = _blame(all_.members[slot], pool, kind, index, changes, count)
+    return count
+
+
+@step
+def _blame(member: Record, pool: Record, kind: int, index: int, changes: Record, count: int) -> int:
+    if abs(member.row.surprises[kind]) < BLAMED * pool.largest or member.row.ended:
+        return count
+    if member.state == SENT and not (pool.fresh and member.age > SETTLING):
+        return count
+    return _change(member, FURTHER if member.state == SENT else OPENED, kind, index, changes, count)
+
+
+@part
+def _close_round(all_: Pools, bank: Record, number: int, kind: int, row: Record) -> None:
+    monitor, pool = all_.monitor[0], all_.pools[number]
+    if min(pool.size, pool.count) >= FEWEST_MEMBERS and not math.isnan(row.score):
+        evidence = pool.total / math.sqrt(max(pool.size, pool.count))
+        if kind == MACHINE and evidence > FOREST_GATE:
+            evidence *= _unlikeness(all_, bank, number)
+            forests.update(bank, 0, monitor.vector, row.time)
+        slope = SLOPES[kind] * (1 + RIVALS * math.log(max(row.series_count / pool.size, 1.0)))
+        threshold.note(monitor.peaks[kind], row, evidence, _allowed(monitor, row), BULKS[kind], slope)
+        pool.calm = 0 if pool.over or evidence > _threshold(monitor, kind, row) / 2 else pool.calm + 1
+    pool.raised &= pool.calm < SETTLING // 2
+    pool.judged, pool.size, pool.count = pool.judged + 1, pool.count, 0
+    pool.total, pool.largest, pool.over, pool.fresh = 0, 0, False, False
+
+
+@part
+def _unlikeness(all_: Pools, bank: Record, number: int) -> float:
+    """By the CoDisp of the machine's vector of surprises in this round, squared so that the large ones shape it."""
+    vector, current = all_.monitor[0].vector, all_.pools[number].judged
+    vector[:] = 0
+    for slot in all_.slots[all_.starts[number] : all_.starts[number + 1]]:
+        member = all_.members[slot]
+        if member.judged[MACHINE] == current:
+            vector[member.dimension] += member.row.surprises[MACHINE] * np.abs(member.row.surprises[MACHINE])
+    held = bank.trees[0, 0].size
+    return ((forests.score(bank, 0, vector) + 1) / (held + 1)) ** FOREST_POWER
+
+
+@step
+def _change(member: Record, what: int, kind: int, index: int, changes: Record, count: int) -> int:
+    if member.state == CALM:
+        member.since = member.row.since if member.row.state != NORMAL else member.row.time
+        member.creeps = member.row.lead == Z256
+    change = changes[count]
+    change.trigger, change.what, change.kind, change.since, change.row = index, what, kind, member.since, member.row
+    change.creeps = member.creeps
+    if what == WARNED:
+        return count + 1
+    member.state = CALM if what == ENDED else MINOR if what == OPENED_MINOR else SENT
+    member.quiet = member.age = 0
+    if what == OPENED or what == FURTHER:
+        member.recent = member.row.evidence
+    return count + 1

@@ -1,0 +1,118 @@
+"""Series that are judged each by itself, and in their pools. This turns the kernels' rows into verdicts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ..series.frame import Flags, Frame
+from . import explanations, layout, pooling, rebuilding, series, status
+from .conditions import Condition, Decision, Description, History, Kind, Scores, Trained, Verdicts
+from .models import BLOCK, Arrays, Blocks, Judged, Models, Records, as_bytes
+from .settings import Policy, Settings
+
+_SCORED = "score", "expected", "low", "high", "size"
+
+
+class Singles:
+    def __init__(self, policy: Policy) -> None:
+        self.models = Models(policy)
+        self.slots: dict[str, int] = {}
+
+    def add(self, key: str, slot: int, settings: Settings) -> None:
+        self.slots[key] = slot
+        self.models.add(slot, key, settings)
+
+    def configure(self, key: str, settings: Settings) -> None:
+        self.models.configure(self.slots[key], settings)
+
+    def remove(self, key: str) -> None:
+        if key in self.slots:
+            self.models.remove(self.slots.pop(key))
+
+    def observe(self, frame: Frame, learn: Flags) -> Verdicts:
+        verdicts = Verdicts(Scores.blank(len(learn)), [], [])
+        for judged in self.models.observe(frame, learn.astype(np.int8)):
+            self._tell(judged, verdicts)
+        return verdicts
+
+    def score(self, frame: Frame) -> Verdicts:
+        rows, verdicts = self.models.rows(frame, layout.JUDGE_ONLY), Verdicts(Scores.blank(len(frame.slots)), [], [])
+        for row, slot in enumerate(frame.slots.tolist()):
+            self.models.replay(as_bytes(self.models.one(slot)).copy().view(layout.SERIES)[0], rows[row:][:1])
+        rows["slot"], changes = frame.slots, np.zeros(len(rows), pooling.CHANGE)
+        pooling.score_alone(self.models.monitor, rows)
+        changes["row"], changes["since"], changes["kind"] = rows, rows["time"], pooling.ALONE
+        changes["what"] = np.where(rows["score"] >= 1, pooling.OPENED, pooling.OPENED_MINOR)
+        rows["verdict"] = rows["trained"] = 0
+        self._tell(Judged(0, rows, changes[rows["state"] == layout.ANOMALOUS]), verdicts)
+        return verdicts
+
+    def conditions(self) -> list[Condition]:
+        found = []
+        for slot in np.flatnonzero(self.models.members["state"]).tolist():
+            member = self.models.members[slot]
+            times, is_minor = (member["since"].item(), member["row"]["time"].item()), member["state"].item() == pooling.MINOR
+            found.append(Condition(self._key(slot), _kind(member), "anomalous", *times, is_minor=is_minor))
+        return found
+
+    def accept(self, key: str) -> list[Decision | Trained]:
+        slot = self.slots[key]
+        one, last = self.models.one(slot), self.models.members["row"][slot:][:1].copy()
+        self.models.calm(slot)
+        if not one["episode"]["open"]:
+            return []
+        last["trained"] = 0
+        series.accept(one, self.models.work, last)
+        return explanations.training(key, last[0], self.models.calendar)
+
+    def rebuild(self, history: History, dry_run: bool) -> list[Decision | Trained]:
+        return rebuilding.rebuild(self.models, self.slots[history.series], history, dry_run)
+
+    def restore(self, blocks: Blocks, reached: Mapping[str, float]) -> list[str]:
+        keys, restored = Models.keys_in(blocks), list[str]()
+        for first in range(0, len(keys), BLOCK):
+            here = {row: key for row, key in enumerate(keys[first:][:BLOCK]) if key in self.slots}
+            old = blocks(f"series/{first // BLOCK}")["records"].view(layout.SERIES) if here else np.empty(0)
+            for row, key in here.items():
+                rebuilding.restore(self.models, self.slots[key], old[row], reached[key])
+                restored.append(key)
+        return restored
+
+    def describe(self, keys: Sequence[str]) -> dict[str, Description]:
+        figures = status.describe(self.models)
+        return {key: figures[self.slots[key]] for key in keys if key in self.slots}
+
+    def dump(self) -> Iterator[tuple[str, Arrays]]:
+        return self.models.dump()
+
+    def load(self, blocks: Blocks) -> None:
+        self.models.load(blocks)
+        self.slots = {key: slot for slot, key in enumerate(self.models.keys) if key is not None}
+
+    def _key(self, slot: int) -> str:
+        return self.models.keys[slot] or ""
+
+    def _tell(self, judged: Judged, verdicts: Verdicts) -> None:
+        first, rows, changes = judged
+        for name in _SCORED:
+            getattr(verdicts.scores, name)[first:][: len(rows)] = rows[name]
+        verdicts.scores.is_anomalous[first:][: len(rows)] = rows["state"] == layout.ANOMALOUS
+        verdicts.conditions.extend(map(self._condition, changes))
+        for row in map(rows.__getitem__, np.flatnonzero(rows["verdict"] | rows["trained"])):
+            verdicts.training.extend(explanations.training(self._key(row["slot"]), row, self.models.calendar))
+
+    def _condition(self, change: Records) -> Condition:
+        row, what = change["row"], change["what"]
+        about = self._key(row["slot"]), _kind(change)
+        times = change["since"].item(), row["time"].item()
+        if what == pooling.WARNED:
+            return Condition(*about, "anomalous", *times, normal_at=row["until"].item())
+        if what == pooling.ENDED:
+            state = "new_normal" if row["verdict"] == layout.NEW_NORMAL else "recovered"
+            return Condition(*about, state, *times, routine=explanations.routine(row))
+        state = "further" if what == pooling.FURTHER else "anomalous"
+        return Condition(*about, state, *times, explanations.evidence(change), explanations.reading(row), bool(what == pooling.OPENED_MINOR))
+
+
+def _kind(record: Records) -> Kind:
+    return "creep" if record["creeps"] else "anomaly"
