@@ -1,6 +1,7 @@
 """What a detector takes and reports. `series` is a key, or a joint group's name. Times are data times."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypedDict
 
@@ -109,6 +110,12 @@ class Scores(NamedTuple):
         expected, low, high, size = np.full((4, rows), np.nan)
         score, is_anomalous = np.full(rows, np.nan, np.float32), np.zeros(rows, bool)
         return cls(score, is_anomalous, expected, low, high, size, np.zeros(rows, np.int32))
+
+    def reading(self, row: int, time: float, value: float, columns: Sequence[str] = ()) -> Reading:
+        """`columns` are a joint group's."""
+        score, is_anomalous, expected, low, high, size, column = (figures.item(row) for figures in self)
+        name = columns[int(column)] if columns else ""
+        return Reading(time, value, score, bool(is_anomalous), expected, low, high, size, name)
 
 
 class Verdicts(NamedTuple):

@@ -7,13 +7,13 @@ from ..forests.compiled import part, step
 from . import levels
 from .expectation import BIAS_MEMORY, memory
 from .layout import ANOMALOUS, QUIET, SHARE, STATISTICS, TRUST, Record, Z
+from .surprise import CLEAR
 
-NOTABLE = 1.5  # the evidence that begins an episode, and the least that a monitor of one series alerts on
+NOTABLE = 1.4  # the evidence that begins an episode, and the least that a monitor of one series alerts on
 GROSS = 2.0  # times that, from which on the readings are quarantined
-CLEAR = 1.6  # times its usual range, at which a statistic shows an episode clearly enough to tell when it is over
-FURTHER = 1.3  # a different anomaly goes this far beyond all of the episode so far
-SETTLING = 8  # readings
-QUIET_TIME = 2 * MINUTE
+BACK = 1 / 3  # an episode goes on while it is this share of what it was, or clearly unusual
+SETTLING = 8  # readings that it takes to know what an episode is like
+QUIET_TIME = 2 * MINUTE  # so that a fast series does not flap
 COLLAPSED = 0.1  # a reading that is no more than this share of what was expected
 
 
@@ -43,11 +43,12 @@ def follow(series: Record, work: Record, row: Record) -> bool:
     z, lead = series.window.statistics[Z], lead_of(episode)
     if row.evidence > episode.peak:
         episode.peak, episode.side = row.evidence, 1 if z > 0 else -1
-    if episode.readings <= SETTLING or abs(z) <= FURTHER * episode.reach[int(z > 0)] or abs(work.ratios[Z]) < CLEAR:
+    if episode.readings <= SETTLING or abs(z) <= CLEAR * episode.reach[int(z > 0)] or abs(work.ratios[Z]) < CLEAR:
         row.further = 0
     episode.reach[int(z > 0)] = max(episode.reach[int(z > 0)], abs(z))
     ratio = work.ratios[lead] * math.copysign(1, episode.typical[lead]) if lead else 0.0
-    holds = ratio > 1 or has_collapsed(series, work, row) if lead else row.evidence >= NOTABLE or episode.readings == 1
+    back = min(BACK * abs(episode.typical[lead]), CLEAR)
+    holds = ratio > back or has_collapsed(series, work, row) if lead else row.evidence >= NOTABLE or episode.readings == 1
     holds = holds or row.further >= NOTABLE
     if holds:
         episode.quiet, episode.held, episode.end = 0, episode.readings, row.time

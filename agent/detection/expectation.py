@@ -47,12 +47,17 @@ def expect(series: Record, work: Record, row: Record) -> None:
         if not math.isnan(forecast):
             weight = ((least + 1e-90) / (own.errors[kind] + 1e-90)) ** 3
             weights, total, squares = weights + weight, total + weight * forecast, squares + weight * forecast**2
-            work.hull[0], work.hull[1] = min(work.hull[0], work.forecasts[kind]), max(work.hull[1], work.forecasts[kind])
+            work.hull[0], work.hull[1] = (
+                min(work.hull[0], work.forecasts[kind]),
+                max(work.hull[1], work.forecasts[kind]),
+            )
             if weight > heaviest:
                 heaviest, row.basis = weight, kind
     work.expected = work.forecasts[FLAT] + total / weights
     # Forecasts that disagree, as on a second weekend, are so much less sure.
-    variance = (own.noise * (1.0 if resets else own.noise_now)) ** 2 + max(squares / weights - (total / weights) ** 2, 0)
+    variance = (own.noise * (1.0 if resets else own.noise_now)) ** 2 + max(
+        squares / weights - (total / weights) ** 2, 0
+    )
     work.noise = math.sqrt(variance) + RESOLUTION * series.quantum + 1e-7 * abs(work.expected) + 1e-30
 
 

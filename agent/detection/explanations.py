@@ -40,7 +40,9 @@ _CAUSES: dict[int, Literal["first training", "schedule", "drift"]] = {
 
 
 def reading(row: Record) -> Reading:
-    time, value, score, expected, low, high, size = row[["time", "value", "score", "expected", "low", "high", "size"]].item()
+    time, value, score, expected, low, high, size = row[
+        ["time", "value", "score", "expected", "low", "high", "size"]
+    ].item()
     return Reading(time, value, score, True, expected, low, high, size)
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ...plugins.units import DAY, HOUR, WEEK
+from ...plugins.units import DAY, WEEK
 from ..forests.compiled import part, step
 from . import episodes, levels, profile, sketch, statistics, surprise
 from .expectation import YOUTH
@@ -25,21 +25,17 @@ from .layout import (
     ROUTINE,
     SAFE,
     SCATTERED,
-    SHARE,
     STATISTICS,
     WEEKLY,
-    Z16,
-    Z64,
-    Z256,
     Record,
     Z,
 )
 
 BOUND_SHARE = 0.5  # the paper's bounds are asymptotic; at these sample sizes half of them already masks
+ALIKE = 2.0  # episodes are of one kind if their sizes differ by less than this factor
 TIMES = 3  # of one kind make a habit or a routine
-JITTER = HOUR  # by which a job may start early or late
 ACCEPT_TIME, ACCEPT_READINGS = 3 * DAY, 14  # outlasts a weekend
-WARN_AT = 0.75
+WARN_AT = 0.75  # of `accept_after`
 WORSENING = 0.7  # the correlation of an episode's residuals with time, from which it is a ramp
 MONTH = 30 * DAY
 
@@ -64,7 +60,7 @@ def conclude(series: Record, work: Record, row: Record) -> None:
         _report(episode, row, _verdict(series, row))
     if row.verdict in (DENSE, SCATTERED, REPEATED):
         surprise.drop_pending(series)
-    else:
+    elif episode.gross or episode.held < episodes.SETTLING:  # a long mild one may be the start of a creep
         surprise.calibrate(series, row)
     if row.verdict == HABIT:
         profile.release(series.profile, episode.start + row.local - row.time)
@@ -104,7 +100,7 @@ def adopt(series: Record, work: Record, row: Record) -> None:
     else:
         surprise.drop_pending(series)
         levels.add(series, episode.moments, 0, row.time)
-        unfit = 0 if episode.trusted else 1 << Z16 | 1 << Z64 | 1 << Z256 | 1 << SHARE
+        unfit = 0 if episode.trusted else statistics.OF_FIT
         for index in (PEER, JITTER6, JITTER32):
             unfit |= int(abs(episode.typical[index]) > 1) << index
         surprise.forget(series, unfit)
@@ -149,7 +145,7 @@ def _verdict(series: Record, row: Record) -> int:
     period, times = _repeats(series, row, start, shift)
     alike = 1
     for earlier in series.past:
-        alike += earlier.shift * shift > 0 and earlier.weight > episode.held * abs(shift) / 2
+        alike += earlier.shift * shift > 0 and earlier.weight > episode.held * abs(shift) / ALIKE
     for index in range(PAST - 1, 0, -1):
         series.past[index] = series.past[index - 1]
     latest = series.past[0]
@@ -162,12 +158,13 @@ def _verdict(series: Record, row: Record) -> int:
             levels.add(series, episode.moments, -latest.date, row.time)
             surprise.drop_pending(series)
         else:
-            profile.make_routine(series.profile, start, DAILY if period == DAY else WEEKLY, abs(shift))
+            unsure = abs(shift) * (row.interval < series.profile.width)  # a bin's mean does not say where in it
+            profile.make_routine(series.profile, start, DAILY if period == DAY else WEEKLY, unsure)
         return ROUTINE
     # Pelletier 2024, section 6.3: more than n^(tau/2) readings of one kind hide the next.
     limits, side = series.limits[Z], int(episode.side > 0)
     row.bound = math.floor(BOUND_SHARE * math.exp((limits.isolated + 1) / 2))
-    far = episodes.CLEAR * limits.edges[side] + episode.side * limits.centre
+    far = max(surprise.CLEAR * limits.edges[side] + episode.side * limits.centre, episode.reach[side] / ALIKE)
     strays = sketch.beyond(series.tails[CALIBRATED].sketches[Z, side], far)[1]
     if episode.far + strays > row.bound:
         return DENSE if episode.far > row.bound else SCATTERED
@@ -180,12 +177,13 @@ def _repeats(series: Record, row: Record, start: float, shift: float) -> tuple[f
     best, most, lasted = 0.0, 1, series.episode.end - series.episode.start
     date = series.episode.date
     for period in (DAY, WEEK, MONTH):
-        times = 1
+        times, is_unbroken = 1, False
         for earlier in series.past:
             periods = round((start - earlier.start) / period)
             off = abs(start - earlier.start - periods * period) if period < MONTH else DAY * (earlier.date != date)
-            is_alike = 0.5 < earlier.shift / shift < 2 and off <= max(JITTER, row.interval / 2)
+            is_alike = 1 / ALIKE < earlier.shift / shift < ALIKE and off <= max(profile.JITTER, row.interval / 2)
             times += is_alike and 1 <= periods <= TIMES + 1  # a job may skip a weekend
-        if times > most and lasted + row.interval < period / 2:
+            is_unbroken |= is_alike and periods == 1
+        if is_unbroken and times > most and lasted + row.interval < period / 2:
             best, most = period, times
     return best, most

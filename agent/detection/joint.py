@@ -10,7 +10,7 @@ import numpy as np
 
 from ..series.frame import Flags, Floats, Frame
 from . import pooling
-from .conditions import Condition, Decision, Description, Evidence, History, Reading, Scores, Trained, Verdicts
+from .conditions import Condition, Decision, Description, Evidence, History, Scores, Trained, Verdicts
 from .models import Arrays, Blocks
 from .relations import Relations
 from .settings import Policy, Settings
@@ -52,7 +52,9 @@ class Joint:
 
     def rebuild(self, history: History, dry_run: bool) -> list[Decision | Trained]:
         frame, relations = history.frame, Relations(len(self.columns))
-        is_normal = history.learn & ~history.trusted & (frame.times < (history.anomaly.since if history.anomaly else np.inf))
+        is_normal = (
+            history.learn & ~history.trusted & (frame.times < (history.anomaly.since if history.anomaly else np.inf))
+        )
         parts, done, found = np.empty((len(frame.times), 2 * len(self.columns))), 0, list[Decision | Trained]()
         while done < len(parts):
             rows = slice(done, done := done + relations.due_in)
@@ -94,16 +96,18 @@ class Joint:
         table = Scores._make(column.reshape(count, -1) for column in scores)
         self._relations.learn(frame.values, learn & ~table.is_anomalous.any(axis=1))
         weights = np.nan_to_num(table.score) * (1 + np.nan_to_num(table.size).clip(max=100)) + table.is_anomalous
-        own = self._most_blamed(frame.values, parts, table, weights.argmax(axis=1))
+        own = self._most_blamed(frame.values, parts, table, weights)
         conditions = list(self._conditions(frame, own, weights, states, changes))
         return Verdicts(own, conditions, self._own(training))
 
-    def _most_blamed(self, values: Floats, parts: Floats, table: Scores, worst: Floats) -> Scores:
+    def _most_blamed(self, values: Floats, parts: Floats, table: Scores, weights: Floats) -> Scores:
         """A residual's figures are shown in its column's terms."""
+        worst = weights.argmax(axis=1)
         rows, column = np.arange(len(values)), (worst % len(self.columns)).astype(np.int32)
-        shown = (figures[rows, worst] + (values[rows, column] - parts[rows, worst]) for figures in table[2:5])
+        offsets = values[rows, column] - parts[rows, worst]
+        expected, low, high = (figures[rows, worst] + offsets for figures in (table.expected, table.low, table.high))
         score, is_anomalous = np.fmax.reduce(table.score, axis=1), table.is_anomalous.any(axis=1)
-        return Scores(score, is_anomalous, *shown, table.size[rows, worst], column)
+        return Scores(score, is_anomalous, expected, low, high, table.size[rows, worst], column)
 
     def _conditions(
         self, frame: Frame, own: Scores, weights: Floats, states: Floats, changes: list[Condition]
@@ -128,8 +132,7 @@ class Joint:
         shares = np.bincount(np.arange(len(weights)) % len(self.columns), weights**2)
         blame = dict(zip(self.columns, (shares / (shares.sum() or 1)).tolist(), strict=True))
         finding = UNRELATED if part >= len(self.columns) else found.finding.partition(", and other")[0]
-        score, _, *figures, column = (figures.item(row) for figures in own)
-        reading = Reading(change.time, frame.values.item(row, column), score, True, *figures, self.columns[column])
+        reading = own.reading(row, change.time, frame.values.item(row, own.column[row]), self.columns)
         return replace(change, evidence=replace(found, finding=finding, blame=blame), reading=reading)
 
     def _own(self, training: list[Decision | Trained]) -> list[Decision | Trained]:

@@ -100,6 +100,7 @@ WINDOW = record(
     size="i8",
     value="f8",
     last=("f8", LAST),  # the newest first
+    last_expected=("f8", LAST),
     means=("f8", (2, 2)),  # of the readings and of what was expected: over 4 and over 16
     shares=("f8", 2),
     surge="f8",  # a mean square
@@ -107,7 +108,7 @@ WINDOW = record(
     sudden="f8",  # running means of the surprises that are pooled
     lasting="f8",
 )
-CLIMB = record(resets="?", reset_at="f8", floor="f8", low="f8", high="f8", unsteady="f8")
+CLIMB = record(resets="?", is_first="?", reset_at="f8", floor="f8", low="f8", high="f8", unsteady="f8")
 
 EPISODE = record(
     open="?",
@@ -215,6 +216,5 @@ WORK = record(
     shown="f8",  # the expected value at the level that the series is at, and the factor on its noise
     scale="f8",
     ratios=("f8", STATISTICS),  # distances from the centre over the usual range's, with their signs
-    surprises=("f8", STATISTICS),
     scratch=("f4", BINS),
 )

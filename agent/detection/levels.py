@@ -6,13 +6,12 @@ news. A special day has the level that it had the last time, and that one alone.
 
 import math
 
-from ...plugins.units import WEEK
 from ..forests.compiled import part, step
 from .expectation import BIAS_MEMORY, is_positive, memory
 from .layout import LEVELS, Record
+from .surprise import MEMORY
 
 TOLERANCE = 0.2  # a visit may be this much off a level: of its distance from the usual one, or of a special day's
-UNUSED = 4 * WEEK  # after which a level is forgotten, unless it is a special day's
 PRIOR = 8.0  # readings' worth of belief that a shift is by a share, and leaves the noise in step with it
 
 
@@ -23,7 +22,7 @@ def choose(series: Record, work: Record, row: Record) -> bool:
     work.x, work.shown, work.scale = value, work.expected, 1.0
     for index in range(series.level_count):
         level = series.levels[index]
-        is_due = level.day == 0 and (index == series.level or row.time - level.used < UNUSED)
+        is_due = level.day == 0 and (index == series.level or row.time - level.used < MEMORY)
         if level.day == row.special if row.special else is_due or level.day == -row.date:
             misfit = abs(value - level.gain * work.expected - level.shift) / level.scale / work.noise
             if misfit + math.log(level.scale) < best:
@@ -53,7 +52,9 @@ def note(moments: Record, work: Record, row: Record, origin: float, most: float)
     for one in range(3):
         moments.means[one] = point[one] if moments.count == 1 else moments.means[one] + share * steps[one]
         for other in range(3):
-            moments.products[one, other] = (1 - share) * (moments.products[one, other] + share * steps[one] * steps[other])
+            moments.products[one, other] = (1 - share) * (
+                moments.products[one, other] + share * steps[one] * steps[other]
+            )
 
 
 @step

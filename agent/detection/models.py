@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .conditions import Condition
 from .layout import LEARN, ROW, SERIES, WORK
 from .pooling import CHANGE, MACHINE, MEMBER, METRIC, MONITOR, POOL
 from .settings import Policy, Settings, counts_errors
+from .surprise import FEWEST
 
 Records = NDArray[Any]
 Arrays = dict[str, Records]
@@ -81,7 +83,10 @@ class Models:
 
     def configure(self, slot: int, settings: Settings) -> None:
         own = self.one(slot)
-        own["accept_after"], own["counts_errors"] = settings.accept_after or np.nan, counts_errors(self.keys[slot] or "")
+        own["accept_after"], own["counts_errors"] = (
+            settings.accept_after or np.nan,
+            counts_errors(self.keys[slot] or ""),
+        )
 
     def remove(self, slot: int) -> None:
         for name in _pool_names(self.keys[slot] or ""):
@@ -118,7 +123,7 @@ class Models:
         self._began = min(self._began, frame.times.min(initial=np.inf))
         arrivals = self._arrivals(frame)
         cuts = sorted({*range(0, len(use), CHUNK), *arrivals, len(use)})
-        for first, end in zip(cuts, cuts[1:], strict=False):
+        for first, end in pairwise(cuts):
             if first in arrivals:
                 self._inherit(int(frame.slots[first]), float(frame.times[first]))
             rows, pools = self.rows(frame.take(slice(first, end)), use[first:end]), self._arrange()
@@ -195,7 +200,9 @@ class Models:
                 as_bytes(self._pools)[number] = 0
             self.members["pools"][slot, kind] = self._numbers[name]
             self._pools["members"][self._numbers[name]] += 1
-        self.members["dimension"][slot] = zlib.crc32(key.partition("{")[0].encode(errors="replace")) % pooling.DIMENSIONS
+        self.members["dimension"][slot] = (
+            zlib.crc32(key.partition("{")[0].encode(errors="replace")) % pooling.DIMENSIONS
+        )
 
     def _arrange(self) -> pooling.Pools:
         if self._arranged is None:
@@ -233,7 +240,7 @@ class Models:
             is_alike = sibling["counts_errors"] == own["counts_errors"]
             if is_alike and sibling["learned"] >= ESTABLISHED and not sibling["episode"]["open"] | sibling["heir"]:
                 self.replace(slot, sibling)
-                own["heir"], own["window"]["size"] = 0 if own["counts_errors"] else series.FITTING_READINGS, 0
+                own["heir"], own["window"]["size"] = 0 if own["counts_errors"] else FEWEST, 0
                 own["past"] = 0
                 return
         interval = self.members["row"]["interval"].max()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...plugins.units import HOUR
 from ..forests import bank as forests
 from ..forests.compiled import kernel, part, step
 from . import threshold
@@ -20,18 +21,15 @@ MACHINE, METRIC, ALONE = range(3)
 CALM, MINOR, SENT = range(3)
 OPENED_MINOR, OPENED, FURTHER, ENDED, WARNED = range(5)
 
-FEWEST_MEMBERS = 4
-BULKS = (0.2, 0.2, 0.2, 0.04)
-SLOPES = (0.2, 0.2, 0.25, 1.2)
-RIVALS = 0.3
-FLOORS = (0.55, 0.6, 1.5)  # the least thresholds of a machine, a metric and a series
+FEWEST_MEMBERS = 4  # of a pool or a crowd
+FLOORS = (0.42, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
+RIVALS = 2.0  # a pool's fitted slope grows by this for each factor of e in the number of its like
 BLAMED = 1 / 3  # a pool's alert is on the members with this share of the largest surprise
-COOLDOWN_TIME = 8 * 3600.0
-COOLDOWN, COOLDOWN_READINGS = 3.0, 8.0  # just after an alert, the next must be so much stronger
+# Just after an alert, the next must be so much stronger. That fades over so many readings, or for slow data a night.
+COOLDOWN, COOLDOWN_READINGS, COOLDOWN_TIME = 2.0, 32.0, 8 * HOUR
 # One random cut forest holds the vectors of all a monitor's machines. Names beyond this many share dimensions.
 DIMENSIONS, TREES, SAMPLE_SIZE = 64, 30, 256
-FOREST_POWER = 0.3  # what a vector unlike any other adds to its machine's evidence
-FOREST_GATE = 0.4  # it sees only the rounds with this much evidence
+FOREST_POWER = 0.3  # a machine's evidence is multiplied by this power of how unlike all others its vector is
 
 MEMBER = record(
     pools=("i4", 2),
@@ -174,7 +172,9 @@ def _threshold(monitor: Record, kind: int, row: Record) -> float:
 def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes: Record, count: int) -> int:
     monitor = all_.monitor[0]
     if not math.isnan(row.score):
-        threshold.note(monitor.peaks[ALONE], row, row.further if row.settled else row.evidence, _allowed(monitor, row), BULKS[ALONE + (row.series_count >= FEWEST_MEMBERS)], SLOPES[ALONE + (row.series_count >= FEWEST_MEMBERS)])
+        fit = threshold.CROWDED if row.series_count >= FEWEST_MEMBERS else threshold.OWN
+        onset = row.further if row.settled else row.evidence
+        threshold.note(monitor.peaks[ALONE], row, onset, _allowed(monitor, row), fit[0], fit[1])
     bar = _threshold(monitor, ALONE, row) if row.evidence > 0 else 1.0
     row.score += row.evidence / bar
     member.age += 1
@@ -189,10 +189,18 @@ def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes:
         return _change(member, OPENED, ALONE, index, changes, count)
     elif member.state == CALM and row.state == ANOMALOUS:
         return _change(member, OPENED_MINOR, ALONE, index, changes, count)
-    member.quiet = 0 if row.state == ANOMALOUS or (row.state == NORMAL and row.evidence > NOTABLE / 2) else member.quiet + 1
+    member.quiet = (
+        0 if row.state == ANOMALOUS or (row.state == NORMAL and row.evidence > NOTABLE / 2) else member.quiet + 1
+    )
     if member.state != CALM and row.state == NORMAL and member.quiet >= quiet_readings(row.interval):
         return _change(member, ENDED, ALONE, index, changes, count)
     return count
+
+
+@step
+def _evidence(pool: Record) -> float:
+    """A small pool is weighed as a larger one, or it would alert on one member sooner than that does alone."""
+    return pool.total / math.sqrt(max(pool.size, pool.count, FEWEST_MEMBERS**2))
 
 
 @part
@@ -205,7 +213,7 @@ def _decide_pooled(
     pool.total, pool.largest = pool.total + own, max(pool.largest, own)
     if own == 0 or pool.size < FEWEST_MEMBERS:
         return count
-    bar, evidence = _threshold(monitor, kind, row), pool.total / math.sqrt(max(pool.size, pool.count))
+    bar, evidence = _threshold(monitor, kind, row), _evidence(pool)
     if kind == MACHINE and not pool.over and evidence > bar:
         evidence *= _unlikeness(all_, bank, number)
     if own >= BLAMED * pool.largest:
@@ -233,12 +241,12 @@ def _blame(member: Record, pool: Record, kind: int, index: int, changes: Record,
 def _close_round(all_: Pools, bank: Record, number: int, kind: int, row: Record) -> None:
     monitor, pool = all_.monitor[0], all_.pools[number]
     if min(pool.size, pool.count) >= FEWEST_MEMBERS and not math.isnan(row.score):
-        evidence = pool.total / math.sqrt(max(pool.size, pool.count))
-        if kind == MACHINE and evidence > FOREST_GATE:
+        evidence = _evidence(pool)
+        if kind == MACHINE and evidence > FLOORS[MACHINE]:
             evidence *= _unlikeness(all_, bank, number)
             forests.update(bank, 0, monitor.vector, row.time)
-        slope = SLOPES[kind] * (1 + RIVALS * math.log(max(row.series_count / pool.size, 1.0)))
-        threshold.note(monitor.peaks[kind], row, evidence, _allowed(monitor, row), BULKS[kind], slope)
+        slope = threshold.OWN[1] * (1 + RIVALS * math.log(max(row.series_count / pool.size, 1.0)))
+        threshold.note(monitor.peaks[kind], row, evidence, _allowed(monitor, row), threshold.OWN[0], slope)
         pool.calm = 0 if pool.over or evidence > _threshold(monitor, kind, row) / 2 else pool.calm + 1
     pool.raised &= pool.calm < SETTLING // 2
     pool.judged, pool.size, pool.count = pool.judged + 1, pool.count, 0
@@ -270,6 +278,6 @@ def _change(member: Record, what: int, kind: int, index: int, changes: Record, c
         return count + 1
     member.state = CALM if what == ENDED else MINOR if what == OPENED_MINOR else SENT
     member.quiet = member.age = 0
-    if what == OPENED or what == FURTHER:
+    if what in (OPENED, FURTHER):
         member.recent = member.row.evidence
     return count + 1

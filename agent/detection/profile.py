@@ -13,6 +13,8 @@ from .layout import BINS, CYCLE, DAILY, EMPTY, FLAT, FORECASTS, HALF_HOURS, LEAR
 
 WIDTHS = tuple(HOUR * hours for hours in (0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 24.0))  # all divide a day
 SPIKES_KEPT = 0.95  # from one day to the next
+JITTER = HOUR  # by which a job may start early or late
+LOUDER = 8.0  # an hour is loud if its spikes are so much larger than those of most hours
 OVERALL = 0.1  # the share of the noise at any hour that is the series' overall noise
 
 
@@ -71,7 +73,7 @@ def forecast(series: Record, work: Record) -> None:
         profile.bases[kind], profile.slopes[kind] = base, math.copysign(slope, after)
         if not math.isnan(base) and profile.tries[kind] and profile.errors[kind] < profile.errors[best]:
             best = kind
-    profile.missed = _missed(profile, work, _period(profile, best if best == CYCLE else DAILY))
+    profile.missed = _missed(profile, _period(profile, best if best == CYCLE else DAILY))
     profile.noise_now = _noise_now(profile)
 
 
@@ -93,7 +95,11 @@ def make_routine(profile: Record, start: float, kind: int, size: float) -> None:
         for earlier in range(bin_ - period, profile.head - BINS, -period):
             profile.means[earlier % BINS], profile.states[earlier % BINS] = profile.means[bin_ % BINS], LEARNED
         hour, _ = hour_of(profile, bin_)
-        profile.hours[hour], profile.spikes[0, hour][:], profile.spikes[1, hour][:] = max(profile.hours[hour], size / 2), size, size
+        profile.hours[hour], profile.spikes[0, hour][:], profile.spikes[1, hour][:] = (
+            max(profile.hours[hour], size / 2),
+            size,
+            size,
+        )
         for other in range(kind):
             profile.errors[other] += (profile.means[bin_ % BINS] - profile.flat) ** 2 / period
 
@@ -101,12 +107,19 @@ def make_routine(profile: Record, start: float, kind: int, size: float) -> None:
 @step
 def _change_hour(profile: Record, bin_: int) -> None:
     (ended, hours), (hour, _) = hour_of(profile, profile.head), hour_of(profile, bin_)
+    is_loud = False
     for side in range(2):
         worst, today = profile.spikes[side, ended], profile.spikes_today[side]
         worst[0], worst[1] = max(worst[0] * SPIKES_KEPT, today), max(worst[1] * SPIKES_KEPT, min(worst[0], today))
-        profile.spikes_today[side] = profile.spikes_now[side] = 0
+        loudest, quieter = 0.0, 0
         for near in range(hour - 2, hour + 3):
-            profile.spikes_now[side] = max(profile.spikes_now[side], profile.spikes[side, near % hours, 1])
+            loudest = max(loudest, profile.spikes[side, near % hours, 1])
+        for other in range(hours):
+            quieter += LOUDER * profile.spikes[side, other, 1] < loudest
+        profile.spikes_today[side], profile.spikes_now[side] = 0, loudest
+        is_loud |= 2 * quieter > hours
+    if not is_loud:
+        profile.spikes_now[:] = 0
 
 
 @step
@@ -147,21 +160,30 @@ def _earlier(profile: Record, work: Record, bin_: int, period: int) -> float:
 
 
 @part
-def _missed(profile: Record, work: Record, period: int) -> float:
-    """How far the peak of the last three bins falls short of that in every earlier period, against their spread.
+def _missed(profile: Record, period: int) -> float:
+    """By how much a peak that came in every earlier period lacks half of its height. It may be early or late.
 
     A job that is shorter than a bin leaves the bin's ordinary readings in place, so no single reading can miss it.
     """
-    count, now, low, high = 0, math.nan, math.inf, -math.inf
-    for back in range(min(cycles.PERIODS, (BINS - 4) // period) + 1 if period and profile.width < HOUR else 0):
-        peak, known = -math.inf, True
-        for bin_ in range(profile.head - back * period - 3, profile.head - back * period):
-            peak, known = max(peak, profile.means[bin_ % BINS]), known and profile.states[bin_ % BINS] == LEARNED
-        if known and back:
-            count, low, high = count + 1, min(low, peak), max(high, peak)
-        elif known:
-            now = peak
-    return min(now - low, 0.0) / (high - low + profile.noise + 1e-30) if count > cycles.PERIODS / 2 else math.nan
+    count, least, slack = 0, math.inf, int(JITTER / profile.width)
+    for back in range(1, min(cycles.PERIODS, (BINS - 16) // period) + 1 if period and slack > 1 else 0):
+        height = _height(profile, profile.head - back * period, slack, slack)
+        if not math.isnan(height):
+            count, least = count + 1, min(least, height)
+    lack = (least / 2 - _height(profile, profile.head, slack, 0)) / (profile.noise + 1e-30)
+    return -(lack + abs(lack)) / 2 if count > cycles.PERIODS / 2 else math.nan
+
+
+@step
+def _height(profile: Record, end: int, slack: int, margin: int) -> float:
+    """Of the highest bin over the lowest, among two and the slack around them. The highest is not in the margins."""
+    start, low, high = end - 2 * slack - 2, math.inf, -math.inf
+    for bin_ in range(start, end):
+        if profile.states[bin_ % BINS] != LEARNED:
+            return math.nan
+        low = min(low, profile.means[bin_ % BINS])
+        high = max(high, profile.means[bin_ % BINS]) if start + margin <= bin_ < end - margin else high
+    return high - low
 
 
 @step

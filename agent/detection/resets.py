@@ -8,7 +8,7 @@ from .expectation import YOUTH
 from .layout import MISSED, VALUE, Record
 
 ABRUPT = 6.0  # times the usual step
-STEADY = 0.25  # of the climb: the most that it jumped or gave back on the way, and that a reset may land below its start
+STEADY = 0.25  # of the climb: the most that it jumped or gave back, and that a reset may land below its start
 
 
 @part
@@ -18,11 +18,13 @@ def follow(series: Record, work: Record, row: Record) -> None:
     before, rise = window.means[0, 0], climb.high - climb.low
     fall = before - work.x
     climb.resets &= row.time - climb.reset_at < surprise.MEMORY
+    climb.is_first &= climb.resets
     if series.limits[VALUE].isolated and fall > ABRUPT * profile.step and window.last[0] - work.x > fall / 2:
         has_climbed = 2 * fall > rise > 2 * ABRUPT * profile.step and climb.unsteady < STEADY * rise
         has_climbed &= not series.episode.gross or row.time - series.birth < YOUTH  # a leak that ends in a crash
         if work.x > climb.floor if climb.resets else has_climbed and work.x > climb.low - STEADY * rise:
-            if not climb.resets:
+            climb.is_first = not climb.resets
+            if climb.is_first:
                 climb.resets, climb.floor, profile.noise, profile.long_cycle = True, math.inf, rise / 4, 0
                 profile.tries[:], profile.errors[:] = 0, rise**2 / 12
                 surprise.forget(series, statistics.OF_RESIDUAL | 1 << MISSED)

@@ -24,7 +24,6 @@ from .layout import (
 FIRST_READINGS = 5  # their median is the origin, so that two of them may be wild
 HUGE = 1e30  # float32 holds this, and float64 its square
 SCHEDULE_READINGS = 28  # by default a version is made every whole number of weeks that holds this many
-FITTING_READINGS = 16  # to which a sibling's model is fitted
 UNLIKE = 4.0  # a newcomer whose noise differs from its sibling's by this factor starts from nothing after all
 EVERY_STATISTIC = (1 << STATISTICS) - 1
 
@@ -70,7 +69,7 @@ def judge(series: Record, work: Record, row: Record) -> None:
     elif series.episode.open:
         guard.wait(series, work, row)
     row.ended = row.state != NORMAL and not series.episode.open
-    if not series.episode.gross and row.evidence < episodes.NOTABLE and series.pending and surprise.is_due(series, row):
+    if not series.episode.gross and row.evidence < episodes.NOTABLE and series.pending and surprise.is_due(series, work, row):
         surprise.calibrate(series, row)
         _mark_version(series, work, row)
     series.readings += 1
@@ -146,6 +145,7 @@ def _fit_heir(series: Record, work: Record, row: Record) -> None:
         series.level_count = 0
         levels.add(series, moments, 0, row.time)
         series.level, series.levels[0].used, moments.count, series.window.size = 1, -math.inf, 0, 0
+        surprise.forget(series, statistics.OF_FIT)
         if not 1 / UNLIKE < series.levels[1].scale / max(series.levels[1].gain, levels.TOLERANCE) ** 0.5 < UNLIKE:
             guard.start_over(series, work, row, row.time, False)
 

@@ -51,7 +51,10 @@ class Singles:
         found = []
         for slot in np.flatnonzero(self.models.members["state"]).tolist():
             member = self.models.members[slot]
-            times, is_minor = (member["since"].item(), member["row"]["time"].item()), member["state"].item() == pooling.MINOR
+            times, is_minor = (
+                (member["since"].item(), member["row"]["time"].item()),
+                member["state"].item() == pooling.MINOR,
+            )
             found.append(Condition(self._key(slot), _kind(member), "anomalous", *times, is_minor=is_minor))
         return found
 
@@ -99,11 +102,11 @@ class Singles:
         verdicts.scores.is_anomalous[first:][: len(rows)] = rows["state"] == layout.ANOMALOUS
         verdicts.conditions.extend(map(self._condition, changes))
         for row in map(rows.__getitem__, np.flatnonzero(rows["verdict"] | rows["trained"])):
-            verdicts.training.extend(explanations.training(self._key(row["slot"]), row, self.models.calendar))
+            verdicts.training.extend(explanations.training(self._key(int(row["slot"])), row, self.models.calendar))
 
     def _condition(self, change: Records) -> Condition:
         row, what = change["row"], change["what"]
-        about = self._key(row["slot"]), _kind(change)
+        about = self._key(int(row["slot"])), _kind(change)
         times = change["since"].item(), row["time"].item()
         if what == pooling.WARNED:
             return Condition(*about, "anomalous", *times, normal_at=row["until"].item())
@@ -111,7 +114,14 @@ class Singles:
             state = "new_normal" if row["verdict"] == layout.NEW_NORMAL else "recovered"
             return Condition(*about, state, *times, routine=explanations.routine(row))
         state = "further" if what == pooling.FURTHER else "anomalous"
-        return Condition(*about, state, *times, explanations.evidence(change), explanations.reading(row), bool(what == pooling.OPENED_MINOR))
+        return Condition(
+            *about,
+            state,
+            *times,
+            explanations.evidence(change),
+            explanations.reading(row),
+            bool(what == pooling.OPENED_MINOR),
+        )
 
 
 def _kind(record: Records) -> Kind:

@@ -45,7 +45,8 @@ OF_LEVEL = 1 << VALUE | 1 << MEAN4 | 1 << MEAN16 | 1 << RUN
 OF_CHANGE = 1 << STEP | 1 << SURGE | 1 << SHIFT
 OF_RESIDUAL = 1 << Z | 1 << Z4 | 1 << Z16 | 1 << Z64 | 1 << Z256 | 1 << SHARE
 OF_JITTER = 1 << JITTER6 | 1 << JITTER32
-QUICK = OF_CHANGE | 1 << VALUE | 1 << MEAN4 | 1 << Z | 1 << Z4
+OF_FIT = 1 << Z16 | 1 << Z64 | 1 << Z256 | 1 << SHARE  # those that a level which is slightly off would upset
+QUICK = OF_LEVEL | OF_CHANGE | 1 << Z | 1 << Z4 | 1 << SHARE
 IN_OWN_UNITS = OF_LEVEL | 1 << STEP | 1 << SHIFT
 
 LARGEST = 1e4  # of a ratio to the noise, which may be next to nothing
@@ -63,7 +64,8 @@ def skip_change(series: Record, work: Record) -> None:
     """Take the reading as if the last ones had been like it, but for its own noise."""
     window, noise = series.window, 3 * series.profile.step * series.profile.noise_now
     level = work.x - min(max(work.x - work.expected, -noise), noise)
-    window.last[:], window.means[0][:], window.means[1][:] = level, level, work.expected
+    window.last[:], window.means[0][:] = level, level
+    window.last_expected[:], window.means[1][:] = work.expected, work.expected
 
 
 @part
@@ -86,40 +88,46 @@ def measure(series: Record, work: Record, row: Record) -> None:
     found[Z], found[Z4] = z, found[Z4] + 0.4 * (z - found[Z4])
     for index in (Z16, Z64, Z256):
         found[index] += (softened - found[index]) / SPANS[index]
-    usual = profile.step * profile.noise_now
-    jitter = min(math.log(work.step / usual + SLIVER), -math.log(SLIVER)) if usual > 0 else 0.0
+    # A job makes its hour noisy without moving the readings around it, so a step may fit the hour or the whole day.
+    moved = work.step / profile.step if profile.step > 0 else 1.0
+    jitter = min(minmod(math.log(moved + SLIVER), math.log(moved / profile.noise_now + SLIVER)), -math.log(SLIVER))
     for index in (JITTER6, JITTER32):
         found[index] += (jitter - found[index]) / SPANS[index]
     found[PEER] = row.peer if math.isnan(found[PEER]) else found[PEER] + 0.4 * (row.peer - found[PEER])
-    found[SHARE], found[MISSED] = _share(series, work, row), profile.missed
+    found[SHARE], found[MISSED] = _share(series, work), profile.missed
     _measure_changes(series, work)
     low = high = work.x
     for index in range(LAST - 1, 0, -1):
-        window.last[index] = window.last[index - 1]
+        window.last[index], window.last_expected[index] = window.last[index - 1], window.last_expected[index - 1]
         if index < 6:
             low, high = min(low, window.last[index]), max(high, window.last[index])
-    found[VALUE] = window.last[0] = work.x
+    found[VALUE], window.last[0], window.last_expected[0] = work.x, work.x, work.expected
     found[MEAN4], found[MEAN16], found[RUN] = window.means[0, 0], window.means[0, 1], min(max(profile.flat, low), high)
 
 
 @step
-def _share(series: Record, work: Record, row: Record) -> float:
+def _share(series: Record, work: Record) -> float:
     shares = series.window.shares
-    shares[0] += (row.value - shares[0]) / SPANS[SHARE]
+    shares[0] += (work.shown + series.origin + (work.x - work.expected) * work.scale - shares[0]) / SPANS[SHARE]
     shares[1] += (max(work.shown + series.origin, 0.0) - shares[1]) / SPANS[SHARE]
     if not (is_positive(series) and shares[1] > 0):
         return math.nan
-    share = (shares[0] / shares[1] + SLIVER) / (1 + SLIVER)
+    share = (max(shares[0], 0.0) / shares[1] + SLIVER) / (1 + SLIVER)
     return math.log(share) if share < 1 else 1 - 1 / share
+
+
+@part
+def _change(work: Record, last: Record, now: float) -> float:
+    for index in range(LAST):
+        work.scratch[index] = now - last[index]
+    return median(work.scratch, LAST)
 
 
 @step
 def _measure_changes(series: Record, work: Record) -> None:
     """A change does not count as far as it was expected. Nor does one of the expected value alone."""
     window, found, (values, expected) = series.window, series.window.statistics, series.window.means
-    for index in range(LAST):
-        work.scratch[index] = window.last[index] - work.x
-    change, foreseen = -median(work.scratch, LAST), work.expected - (expected[0] + expected[1]) / 2
+    change, foreseen = _change(work, window.last, work.x), _change(work, window.last_expected, work.expected)
     found[STEP] = change - minmod(change - series.limits[STEP].centre, foreseen)
     change = work.x - values[1] - minmod(work.x - values[1] - series.limits[SHIFT].centre, work.expected - expected[1])
     usual = math.sqrt(window.surge) + (series.profile.step + series.quantum) / 3 + 1e-30

@@ -8,13 +8,14 @@ import math
 from ...plugins.units import DAY, WEEK
 from ..forests.compiled import part, step
 from . import sketch
-from .expectation import RESOLUTION
+from .expectation import RESOLUTION, YOUTH
 from .layout import (
     CALIBRATED,
     JITTER6,
     JITTER32,
     LEARNING,
     MEAN4,
+    MEAN16,
     MISSED,
     PEER,
     RUN,
@@ -25,32 +26,28 @@ from .layout import (
     VALUE,
     Z4,
     Z16,
+    Z64,
     Record,
     Z,
 )
 from .statistics import IN_OWN_UNITS, OF_CHANGE, OF_LEVEL, OF_RESIDUAL, QUICK, SPANS, minmod
 
-# A statistic that sums up more readings strays less far by chance, and says more of an outage.
-WEIGHTS = (2.0, 1.0, 2.0, 4.0, 0.5, 3.0, 1.0, 3.0, 0.5, 16.0, 1.0, 2.0, 8.0, 1.0, 4.0, 4.0, 2.0)
+CLEAR = 1.6  # times what is usual: clearly beyond it
+ALONE_OF_ITS_KIND = 1 << PEER | 1 << SHARE  # these count twice, as no other statistic seconds them
 # What is pooled. A machine's series jump together; a metric's jump all the time, and only staying away is news.
 SUDDEN = 1 << MEAN4 | 1 << SURGE | 1 << SHIFT | 1 << Z4 | 1 << JITTER32
 LASTING = 1 << RUN | 1 << Z16 | 1 << SHARE | 1 << JITTER6
 POOLED_MOST = 1.5  # so that a pool tells of breadth
-NEWS_READINGS, NEWS_MARGIN = 64.0, 5.0  # what is pooled is what exceeds this multiple of its mean over so many
+NEWS_READINGS, NEWS_MARGIN = 64.0, 5.0  # only what exceeds this multiple of its mean over so many is pooled
 
-LOUD = 2.0
-AGE = 2.0
-HOUR_FROM = 1.2
 EDGE_RANK = 0.8  # the usual range ends at rank EDGE_RANK * sqrt(n), too deep for a few incidents to move
-DOUBT = 20.0  # a range is widened by this over the number of independent readings
 FLOOR = 0.05  # of the usual range's width
-LIGHT_TAIL = 1.3  # added to a tail's index, by which sizes are divided
-TAU = 0.75
-ISOLATION = 0.2  # its weight beside size
+TAU = 0.75  # tau * log n is the height under which a value counts as isolated
+ISOLATION, MOST_ISOLATED = 0.4, 12.0  # a size is multiplied by this power of its isolation, which has a limit
 LARGEST_SIZE = 5.0  # e^5 usual ranges; a series that has never varied has none
 WILD = 10.0  # times the range of all that was learned
 MEMORY, MEMORY_READINGS = 4 * WEEK, 16384.0  # whichever is longer
-FEWEST = 18  # readings, and twice its span, before a statistic speaks
+FEWEST = 18  # independent readings before a statistic speaks; its range is then taken to be twice as wide
 CALIBRATIONS = 12.0  # while it is young, a sample grows by one part in so many between two
 
 
@@ -58,10 +55,12 @@ CALIBRATIONS = 12.0  # while it is young, a sample grows by one part in so many 
 def weigh(series: Record, work: Record, row: Record, heard: int) -> None:
     """Set the ratios, and the row's evidence and surprises."""
     window, squares, changes, sudden, lasting, sign, most = series.window, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    unfamiliar = _unfamiliar(series, work)
+    # A spike like those that this time of day keeps having is no news, however rare at other times.
+    spike = series.profile.spikes_now[int(work.x > work.expected)]
+    unfamiliar = min(max(abs(work.x - work.expected) / spike - CLEAR, 0.0), 1.0) if spike else 1.0
     for index in range(STATISTICS):
         limits, value = series.limits[index], window.statistics[index]
-        work.ratios[index] = work.surprises[index] = 0.0
+        work.ratios[index] = 0.0
         if limits.isolated == 0 or math.isnan(value) or not heard >> index & 1:
             continue
         distance = _distance(series, work, index, value - limits.centre)
@@ -70,16 +69,15 @@ def weigh(series: Record, work: Record, row: Record, heard: int) -> None:
         work.ratios[index] = math.copysign(ratio, distance)
         if ratio > 1:
             size = min(math.log(ratio), LARGEST_SIZE)
-            work.surprises[index] = _surprise(series, index, distance, size)
-            work.surprises[index] *= unfamiliar if QUICK >> index & 1 else 1.0
-            square, pooled = WEIGHTS[index] * work.surprises[index] ** 2, size / (1 + size / POOLED_MOST)
+            surprise = _surprise(series, index, distance, size) * (unfamiliar if QUICK >> index & 1 else 1.0)
+            square, pooled = surprise**2 * (1 + (ALONE_OF_ITS_KIND >> index & 1)), size / (1 + size / POOLED_MOST)
             squares, changes = squares + square, changes + square * (OF_CHANGE >> index & 1)
             sudden, lasting = sudden + pooled * (SUDDEN >> index & 1), lasting + pooled * (LASTING >> index & 1)
             sign += math.copysign(pooled, distance) * (SUDDEN >> index & 1)
             if square > most:
                 most, row.lead = square, index
     # As heights do (Pelletier 2024, Corollary 9), what chance brings grows with the logarithm of the sample.
-    chance = (math.log(min(max(series.tails[CALIBRATED].counts[VALUE], 512), MEMORY_READINGS)) / math.log(4096)) ** AGE
+    chance = math.log(min(max(series.tails[CALIBRATED].counts[VALUE], 512), MEMORY_READINGS)) / math.log(4096)
     row.evidence, row.further = math.sqrt(squares) / chance, math.sqrt(changes) / chance
     row.surprises[0] = math.copysign(max(sudden - NEWS_MARGIN * window.sudden, 0.0), sign)
     row.surprises[1] = max(lasting - NEWS_MARGIN * window.lasting, 0.0)
@@ -88,26 +86,22 @@ def weigh(series: Record, work: Record, row: Record, heard: int) -> None:
 
 
 @step
-def _unfamiliar(series: Record, work: Record) -> float:
-    """From 0 to 1. A spike like those that this time of day keeps having is no news, however rare at other times."""
-    spikes, edges, residual = series.profile.spikes_now, series.limits[Z].edges, work.x - work.expected
-    if spikes[0] < LOUD * edges[0] * work.noise and spikes[1] < LOUD * edges[1] * work.noise:
-        return 1.0
-    return min(max(abs(residual) / (spikes[int(residual > 0)] + 1e-30) - HOUR_FROM, 0.0), 1.0)
-
-
-@step
 def _distance(series: Record, work: Record, index: int, distance: float) -> float:
     """From the centre, less what is no news."""
     limits, episode = series.limits[index], series.episode
     if OF_LEVEL >> index & 1:  # on a trend or in a routine, a record was expected
         side = int(distance > 0)
-        foreseen = work.hull[side] + work.cycle - limits.centre - math.copysign(limits.edges[side], distance)
-        distance -= minmod(distance, foreseen)
+        edge = limits.centre + math.copysign(limits.edges[side], distance)
+        foreseen = abs(minmod(distance, work.hull[side] + work.cycle - edge))
+        if index in (MEAN4, MEAN16):
+            foreseen = max(foreseen, abs(minmod(distance, series.window.means[1, index - MEAN4] - edge)))
+        distance -= math.copysign(foreseen, distance)
     if (OF_LEVEL | OF_RESIDUAL) >> index & 1 and series.climb.resets and work.x > series.climb.floor:
         return max(distance, 0.0)
     if OF_CHANGE >> index & 1 and episode.open and distance * episode.side < 0:  # the way back, unless it overshoots
-        return distance * (series.window.statistics[Z] * episode.side < -2 * series.limits[Z].edges[int(episode.side < 0)])
+        return distance * (
+            series.window.statistics[Z] * episode.side < -2 * series.limits[Z].edges[int(episode.side < 0)]
+        )
     return distance
 
 
@@ -116,8 +110,7 @@ def _surprise(series: Record, index: int, distance: float, size: float) -> float
     limits, side = series.limits[index], int(distance > 0)
     centre, tail = (2 * side - 1) * limits.centre, series.tails[CALIBRATED].sketches[index, side]
     depth = sketch.depth(tail, centre + abs(distance), centre - limits.edges[1 - side], limits.floor + 0.0)
-    isolation = min(max(math.log(limits.isolated / depth), 0.0), LARGEST_SIZE)
-    return size / (LIGHT_TAIL + limits.indices[side]) + ISOLATION * isolation
+    return size / (1 + limits.indices[side]) * min(limits.isolated / depth, MOST_ISOLATED) ** ISOLATION
 
 
 @part
@@ -137,9 +130,11 @@ def learn(series: Record) -> None:
 
 
 @step
-def is_due(series: Record, row: Record) -> bool:
-    """Not too often, or a ramp would hide behind its last step."""
-    return series.pending >= min(series.learned / CALIBRATIONS, max(DAY / row.interval, CALIBRATIONS))
+def is_due(series: Record, work: Record, row: Record) -> bool:
+    """Not too often, and not while it creeps, or a ramp would hide behind its last step."""
+    due = min(series.learned / CALIBRATIONS, max(DAY / row.interval, CALIBRATIONS))
+    is_creeping = abs(work.ratios[Z64]) > 1 and row.time - series.birth > YOUTH
+    return series.pending >= due * (CALIBRATIONS if is_creeping else 1)
 
 
 @part
@@ -147,9 +142,12 @@ def calibrate(series: Record, row: Record) -> None:
     """Judge from now on by all that has been learned."""
     tails, fading = series.tails[LEARNING], math.exp(-series.pending / max(MEMORY / row.interval, MEMORY_READINGS))
     for index in range(STATISTICS):
-        if tails.counts[index] >= min(FEWEST + 2 * SPANS[index] - 2, 512):
-            tails.counts[index] *= fading
-            _set_limits(series, index, fading)
+        is_residual = (OF_RESIDUAL | 1 << MISSED) >> index & 1
+        if tails.counts[index] >= min(FEWEST + 2 * SPANS[index] - 2, 512) and not (is_residual and series.climb.is_first):
+            # The first forecasts were poor, and their errors must not stay.
+            kept = fading * (1 - is_residual * min(series.pending / (series.learned + 1), 0.5) / 2)
+            tails.counts[index] *= kept
+            _set_limits(series, index, kept)
     series.tails[CALIBRATED], series.pending = tails, 0
     if not series.limits[VALUE].isolated:
         return
@@ -174,9 +172,10 @@ def _set_limits(series: Record, index: int, fading: float) -> None:
         least = FLOOR**2 if index == PEER else FLOOR if index == SHARE else RESOLUTION
     # A link that is often busy must not hide that it has gone silent.
     floor = FLOOR * (min(below, above) if index == RUN else below + above) + least / math.sqrt(span)
+    floor += FLOOR * min(series.limits[VALUE].edges[0], series.limits[VALUE].edges[1]) * (index == RUN)
     for side, edge in enumerate((below, above)):
         outer = sketch.ranked(tails.sketches[index, side], rank / 4) - (2 * side - 1) * centre
-        limits.edges[side] = edge * (1 + DOUBT * span / count) + floor
+        limits.edges[side] = edge * (1 + FEWEST * span / count) + floor
         limits.indices[side] = math.log(max((outer + floor) / limits.edges[side], 1.0))
     limits.centre, limits.floor = centre, floor
     limits.isolated = max(TAU * math.log(count / math.sqrt(span)) - 1, FLOOR)

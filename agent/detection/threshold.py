@@ -23,11 +23,12 @@ PEAKS = record(
     sketch=SKETCH,
 )
 
-BULK = 0.2  # the tail is fitted between this share of the blocks' peaks and three times as many
-# How much of the fitted slope is believed. Real tails flatten out as evidence saturates, and in one series' past the
-# highest peaks are mostly real incidents.
-SLOPE = 0.5
-CROWD = 0.12  # the least threshold rises by this share for each factor of e by which a series' budget is tighter
+# The tail is fitted between this share of the blocks' peaks and three times as many, and this much of its slope is
+# believed. Evidence saturates, and the highest peaks of a series or a pool are mostly real incidents.
+OWN = 0.2, 0.13
+# The highest of many single series is another matter: each has some quirk, and their tail is far heavier.
+CROWDED = 0.04, 3.0
+TIGHTER = 0.4  # the least threshold rises by this share for each factor of e by which the budget is tighter
 
 
 @step
@@ -39,7 +40,7 @@ def budget(false_alarms: float, interval: float) -> float:
 @step
 def least(floor: float, tightness: float) -> float:
     """`tightness` is the default budget over what one series or pool may spend."""
-    return floor * max(1 + CROWD * math.log(tightness), 0.5)
+    return floor * max(1 + TIGHTER * math.log(tightness), 0.5)
 
 
 @part

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ...plugins import Severity
 from ...plugins.units import DAY
@@ -55,5 +55,3 @@ class Rules:
             return Breach(side, first, self.severity or "critical")
         is_critical = value > critical if side == "above" else value < critical
         return Breach(side, critical, "critical") if is_critical else Breach(side, first, "warning")
-
-

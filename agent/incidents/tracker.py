@@ -62,8 +62,7 @@ class Judged(NamedTuple):
     """Of a joint group, whose `values` are those of the most blamed."""
 
     def reading(self, row: int) -> Reading:
-        *figures, column = (column.item(row) for column in (self.times, self.values, *self.scores))
-        return Reading(*figures, column=self.columns[int(column)] if self.columns else "")
+        return self.scores.reading(row, self.times.item(row), self.values.item(row), self.columns)
 
 
 @dataclass(slots=True)
@@ -102,7 +101,10 @@ class Tracker:
             for time in [time for time in own if not len(rows) or time < times[0]]:  # its pool has only now spoken
                 for condition in own.pop(time):
                     self._begin(condition, live, judged.versions.item(0))
-            starts = [*sorted(np.flatnonzero(beyond_limit[rows]).tolist() + np.searchsorted(times, [*own]).tolist()), len(rows)]
+            starts = [
+                *sorted(np.flatnonzero(beyond_limit[rows]).tolist() + np.searchsorted(times, [*own]).tolist()),
+                len(rows),
+            ]
             while (at := at if self._is_astir(key) else starts[bisect_left(starts, at)]) < len(rows):
                 reading, version, at = judged.reading(rows[at]), judged.versions.item(rows[at]), at + 1
                 self._step(key, rules, reading, own.get(reading.time, ()), live, version)
@@ -200,7 +202,9 @@ class Tracker:
     def anomaly(self, series: str) -> Condition | None:
         """What the series' model should find going on."""
         own = self.episodes.get(series, {})
-        found = (Condition(series, k, "anomalous", own[k].since, 0, is_minor=own[k].is_minor) for k in MODELLED if k in own)
+        found = (
+            Condition(series, k, "anomalous", own[k].since, 0, is_minor=own[k].is_minor) for k in MODELLED if k in own
+        )
         return next(found, None)
 
     def dump(self) -> dict[str, Any]:
@@ -287,7 +291,12 @@ class Tracker:
                 self.end(key, "limit", reading.time, "recovered", news)
 
     def _begin(self, condition: Condition, live: bool, version: int) -> None:
-        key, kind, reading, rules = condition.series, condition.kind, condition.reading, self.host.rules(condition.series)
+        key, kind, reading, rules = (
+            condition.series,
+            condition.kind,
+            condition.reading,
+            self.host.rules(condition.series),
+        )
         assert reading
         fresh = Episode(condition.since)
         fresh.impact.add(reading, self.host.nature(reading.column or key).measure)
@@ -295,7 +304,9 @@ class Tracker:
         if incident and (condition.state == "further" or (incident["minor"] and not condition.is_minor)):
             if not rules.wants(reading.value, reading.expected):
                 return
-            self.open.close(key, kind, reading.time, "superseded", wording.ending(reading, self._unit(key, reading), condition))
+            self.open.close(
+                key, kind, reading.time, "superseded", wording.ending(reading, self._unit(key, reading), condition)
+            )
             episode.wanted_since = min(episode.wanted_since or math.inf, reading.time - rules.min_duration)
         episode.evidence, episode.is_minor = condition.evidence, condition.is_minor
         self.judge_anomaly(key, kind, reading, episode, live, version)

@@ -61,3 +61,7 @@ def _departure(reading: Reading, unit: str, basis: str = "") -> str:
         return f"{subject}{quantities(unit, reading.value)[0]} is unusual"
     value, expected = against(unit, reading.value, reading.low, reading.high)
     return f"{subject}{value} is {'above' if reading.value > reading.high else 'below'} the {expected} expected{basis}"
+
+
+def _is_inside(reading: Reading) -> bool:
+    return reading.low <= reading.value <= reading.high

@@ -56,7 +56,7 @@ def models(saved: Any, block: Callable[[str], Arrays]) -> Callable[[str], Arrays
 
     def train(key: str, times: Floats, values: Floats, interval: float) -> None:
         ones = np.ones(len(times), np.int32)
-        frame = Frame(0 * ones, times, values, interval * ones, ones == 0, ones)
+        frame = Frame(0 * ones, times, values, np.full(len(times), interval), ones == 0, ones)
         detector.rebuild([History(key, frame, ones == 1, ones == 0, None)] if len(times) and interval else [])
 
     for slot, key in enumerate(saved["series"]):
@@ -80,7 +80,7 @@ def _made_up(model: Arrays, interval: float, clock: float) -> tuple[Floats, Floa
     """Local times, and values that fill each bin of its seasons; or without seasons, values drawn from its levels."""
     random, widths, heads = np.random.default_rng(0), model["rings.width"][0], model["rings.head"][0]
     end = (heads[1] + 1) * widths[1] if widths[1] else clock
-    times = end - interval * np.arange(MADE_UP, 0, -1)
+    times = np.arange(MADE_UP, 0, -1, np.float64) * -interval + float(end)
     values = np.full(len(times), np.nan)
     for ring, first, size in RINGS:
         if widths[ring]:

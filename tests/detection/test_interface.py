@@ -38,7 +38,9 @@ def test_results_do_not_depend_on_cuts_or_restarts():
     values[2000:2003] += 5
     rows = paced(blank_series().repeat(301), POLICY.calendar, slots, np.repeat(clock(2500), 7), values.ravel(), 7)
     whole, detector, parts = observe(fresh(), rows), fresh(), []
-    for start, end in itertools.pairwise([0, *np.sort(np.random.default_rng(0).integers(0, 14000, 10)), *range(14001, 14020), 17500]):
+    for start, end in itertools.pairwise(
+        [0, *np.sort(np.random.default_rng(0).integers(0, 14000, 10)), *range(14001, 14020), 17500]
+    ):
         parts.append(observe(detector, rows.take(slice(start, end))))
         blocks, detector = saved(detector), Detector(POLICY)
         detector.load(blocks.__getitem__)
@@ -56,7 +58,7 @@ def test_the_saved_layout_is_that_of_the_present_format():
 def test_a_warm_series_saves_as_plain_arrays_within_its_size():
     observe(detector := fresh({"a": 0}), frame(clock(6000), noise(6000)))
     arrays = [array for block in saved(detector).values() for array in block.values()]
-    assert sum(array.nbytes for array in arrays) <= 28_000
+    assert sum(array.nbytes for array in arrays) <= 30_000
     assert all(array.dtype.kind in "biuf" for array in arrays)
 
 

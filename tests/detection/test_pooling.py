@@ -22,8 +22,8 @@ def test_a_clean_crowd_keeps_its_budget_and_one_gross_series_alerts_at_once(keys
 
 def test_many_mild_surprises_on_one_machine_are_one_alert():
     values = table(20)
-    values[5000:5003, :14] += 3.5
-    values[5500:5503, 0] += 3.5
+    values[5000:5003, :14] += 2.5
+    values[5500:5503, 0] += 2.5
     seen = watch(values, keys=METRICS)
     assert {found.series for found in seen.sent(5000, 5003)} <= set(METRICS[:14])
     assert "other series with its labels" in seen.sent(5000, 5003)[0].evidence.finding
@@ -67,6 +67,8 @@ def test_a_newcomer_starts_from_what_its_siblings_know(gain):
 
 @pytest.mark.parametrize(("rates", "alerts"), [([50, 51, 49], True), ([0.07, 0, 0], False)])
 def test_a_new_count_of_errors_starts_from_zero(rates, alerts):
-    keys, values = ['requests{status="200"}', 'requests{status="502"}'], table(2)
+    keys, values = [f'requests{{status="{status}"}}' for status in (200, 502, 301, 404)], table(4)
     values[:, 1], values[6000:6003, 1] = np.nan, rates
-    assert any(found.series == keys[1] for found in Watch(keys=keys).feed(clock(ROWS), values).sent(6000, 6003)) == alerts
+    assert (
+        any(found.series == keys[1] for found in Watch(keys=keys).feed(clock(ROWS), values).sent(6000, 6003)) == alerts
+    )

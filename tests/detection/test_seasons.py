@@ -22,7 +22,7 @@ def sent(seen, start, end):
 
 
 def nights(seen, first, last):
-    return [day for day in range(first, last) if sent(seen, day * DAY + 2 * HOUR, day * DAY + 3.2 * HOUR)]
+    return [day for day in range(first, last) if sent(seen, day * DAY + 2 * HOUR, day * DAY + 4 * HOUR)]
 
 
 @pytest.mark.parametrize("first_night", [0, 15])

@@ -49,7 +49,11 @@ class Watch:
         readings, count = table if self.group else table[rows, slots], len(self.keys)
         own = paced(self.records, self.policy.calendar, slots.astype(np.int32), times[rows], readings, count)
         scores, conditions, training = self.detector.observe(own, np.full(len(rows), learn), self.group)
-        self.times, self.values, self.scores = np.r_[self.times, times], [*self.values, readings], [*self.scores, scores]
+        self.times, self.values, self.scores = (
+            np.r_[self.times, times],
+            [*self.values, readings],
+            [*self.scores, scores],
+        )
         self.conditions += conditions
         self.training += training
         return self
@@ -91,7 +95,9 @@ class Watch:
 
     def rebuild(self, learn=True, trusted=False, values=None, **options):
         flags = (np.broadcast_to(flag, self.times.shape) for flag in (learn, trusted))
-        own = frame(self.times, np.concatenate(self.values) if values is None else values, calendar=self.policy.calendar)
+        own = frame(
+            self.times, np.concatenate(self.values) if values is None else values, calendar=self.policy.calendar
+        )
         history = History(self.key, own, *flags, next(iter(self.detector.conditions()), None))
         return self.detector.rebuild([history], **options)
 
