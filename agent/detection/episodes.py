@@ -48,7 +48,9 @@ def follow(series: Record, work: Record, row: Record) -> bool:
     episode.reach[int(z > 0)] = max(episode.reach[int(z > 0)], abs(z))
     ratio = work.ratios[lead] * math.copysign(1, episode.typical[lead]) if lead else 0.0
     back = min(BACK * abs(episode.typical[lead]), CLEAR)
-    holds = ratio > back or has_collapsed(series, work, row) if lead else row.evidence >= NOTABLE or episode.readings == 1
+    holds = (
+        ratio > back or has_collapsed(series, work, row) if lead else row.evidence >= NOTABLE or episode.readings == 1
+    )
     holds = holds or row.further >= NOTABLE
     if holds:
         episode.quiet, episode.held, episode.end = 0, episode.readings, row.time

@@ -95,7 +95,10 @@ class Joint:
         scores, changes, training = self._parts.observe(flat, learn[rows])
         table = Scores._make(column.reshape(count, -1) for column in scores)
         self._relations.learn(frame.values, learn & ~table.is_anomalous.any(axis=1))
-        weights = np.nan_to_num(table.score) * (1 + np.nan_to_num(table.size).clip(max=100)) + table.is_anomalous
+        weights = (
+            np.nan_to_num(table.score).astype(np.float64) * (1 + np.nan_to_num(table.size).clip(max=100))
+            + table.is_anomalous
+        )
         own = self._most_blamed(frame.values, parts, table, weights)
         conditions = list(self._conditions(frame, own, weights, states, changes))
         return Verdicts(own, conditions, self._own(training))
@@ -106,7 +109,7 @@ class Joint:
         rows, column = np.arange(len(values)), (worst % len(self.columns)).astype(np.int32)
         offsets = values[rows, column] - parts[rows, worst]
         expected, low, high = (figures[rows, worst] + offsets for figures in (table.expected, table.low, table.high))
-        score, is_anomalous = np.fmax.reduce(table.score, axis=1), table.is_anomalous.any(axis=1)
+        score, is_anomalous = np.fmax.reduce(table.score, axis=1), np.logical_or.reduce(table.is_anomalous, axis=1)
         return Scores(score, is_anomalous, expected, low, high, table.size[rows, worst], column)
 
     def _conditions(

@@ -69,7 +69,12 @@ def judge(series: Record, work: Record, row: Record) -> None:
     elif series.episode.open:
         guard.wait(series, work, row)
     row.ended = row.state != NORMAL and not series.episode.open
-    if not series.episode.gross and row.evidence < episodes.NOTABLE and series.pending and surprise.is_due(series, work, row):
+    if (
+        not series.episode.gross
+        and row.evidence < episodes.NOTABLE
+        and series.pending
+        and surprise.is_due(series, work, row)
+    ):
         surprise.calibrate(series, row)
         _mark_version(series, work, row)
     series.readings += 1

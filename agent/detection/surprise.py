@@ -143,7 +143,9 @@ def calibrate(series: Record, row: Record) -> None:
     tails, fading = series.tails[LEARNING], math.exp(-series.pending / max(MEMORY / row.interval, MEMORY_READINGS))
     for index in range(STATISTICS):
         is_residual = (OF_RESIDUAL | 1 << MISSED) >> index & 1
-        if tails.counts[index] >= min(FEWEST + 2 * SPANS[index] - 2, 512) and not (is_residual and series.climb.is_first):
+        if tails.counts[index] >= min(FEWEST + 2 * SPANS[index] - 2, 512) and not (
+            is_residual and series.climb.is_first
+        ):
             # The first forecasts were poor, and their errors must not stay.
             kept = fading * (1 - is_residual * min(series.pending / (series.learned + 1), 0.5) / 2)
             tails.counts[index] *= kept

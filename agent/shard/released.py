@@ -80,7 +80,7 @@ def _made_up(model: Arrays, interval: float, clock: float) -> tuple[Floats, Floa
     """Local times, and values that fill each bin of its seasons; or without seasons, values drawn from its levels."""
     random, widths, heads = np.random.default_rng(0), model["rings.width"][0], model["rings.head"][0]
     end = (heads[1] + 1) * widths[1] if widths[1] else clock
-    times = np.arange(MADE_UP, 0, -1, np.float64) * -interval + float(end)
+    times = np.arange(MADE_UP, 0, -1, dtype=np.float64) * -interval + float(end)
     values = np.full(len(times), np.nan)
     for ring, first, size in RINGS:
         if widths[ring]:
