@@ -2,15 +2,14 @@
 
     python benchmarks/budget.py
 
-Series share nothing but the budget, so a monitor of 200 is 200 runs that are each told of the crowd. It takes about
-twenty minutes of processor time, on all cores.
+Incidents that open within half an hour of each other count as one alert. It takes a few minutes, on all cores.
 """
 
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-from accuracy import openings, watch
-from scipy.signal import lfilter
+from events import alerts
+from watching import openings, watch
 
 DAY, WEEK = 86400, 7 * 86400
 MONDAY = 1767571200.0
@@ -18,8 +17,9 @@ KINDS = ("Gaussian", "log-normal", "Poisson", "autocorrelated", "seasonal", "tre
 WARM_WEEKS = 2
 CROWD = 200
 # interval, crowd, runs, weeks
-CELLS = [(10, 1, 3, 4), (300, 1, 4, 52), (3600, 1, 8, 52), (300, 10, 10, 52)]
-CELLS += [(10, CROWD, CROWD, 2), (300, CROWD, CROWD, 52), (3600, CROWD, CROWD, 52)]
+CELLS = [(10, 1, 3, 4), (300, 1, 4, 52), (3600, 1, 8, 52), (300, 10, 1, 52)]
+CELLS += [(10, CROWD, 1, 1), (300, CROWD, 1, 13), (3600, CROWD, 1, 52)]
+SHIFTS = 50
 
 
 def healthy(kind: str, times: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, float]:
@@ -31,7 +31,7 @@ def healthy(kind: str, times: np.ndarray, random: np.random.Generator) -> tuple[
         case "Poisson":
             return random.poisson(5, len(times)).astype(float), np.sqrt(5)
         case "autocorrelated":
-            return lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], noise), 1.0
+            return np.convolve(noise, np.sqrt(1 - 0.9**2) * 0.9 ** np.arange(100))[: len(noise)], 1.0
         case "seasonal":
             return 100 + 10 * np.sin(2 * np.pi * (times / DAY + random.random())) + noise, 1.0
         case "trending":
@@ -39,25 +39,31 @@ def healthy(kind: str, times: np.ndarray, random: np.random.Generator) -> tuple[
     return 100 + noise, 1.0
 
 
+def monitor(kind: str, times: np.ndarray, crowd: int, random: np.random.Generator) -> tuple[np.ndarray, float]:
+    columns, deviations = zip(*(healthy(kind, times, random) for _ in range(crowd)), strict=True)
+    return np.column_stack(columns), deviations[0]
+
+
 def share_of_budget(kind: str, interval: int, crowd: int, runs: int, weeks: int) -> float:
     times = MONDAY + np.arange(0, (WARM_WEEKS + weeks) * WEEK, interval, float)
     alarms = 0
     for run in range(runs):
-        values, _ = healthy(kind, times, np.random.default_rng([1, run, interval, crowd]))
-        alarms += (openings(watch(times, values, crowd, key=str(run))) >= MONDAY + WARM_WEEKS * WEEK).sum()
-    return alarms / (weeks * runs / crowd)
+        opened = openings(watch(times, monitor(kind, times, crowd, np.random.default_rng([1, run, interval]))[0]))
+        alarms += alerts(opened[opened >= MONDAY + WARM_WEEKS * WEEK])
+    return alarms / (weeks * runs)
 
 
 def shifts_caught(kind: str) -> float:
-    """Half-hour rises of 8 deviations, one in the third week of each series, that alert while they last."""
-    times, caught = MONDAY + np.arange(0, 3 * WEEK, 300.0), 0
-    for run in range(CROWD):
-        random = np.random.default_rng([2, run])
-        values, deviation = healthy(kind, times, random)
-        start = random.integers(len(times) * 2 // 3, len(times) - 6)
-        values[start : start + 6] += 8 * deviation
-        caught += np.isin(openings(watch(times, values, CROWD, key=str(run))), times[start : start + 6]).any()
-    return caught / CROWD
+    """Half-hour rises of 8 deviations in one series of a crowd, one a day, that alert while they last."""
+    times, random = MONDAY + np.arange(0, WARM_WEEKS * WEEK + SHIFTS * DAY, 300.0), np.random.default_rng(2)
+    values, deviation = monitor(kind, times, CROWD, random)
+    starts = np.searchsorted(
+        times, MONDAY + WARM_WEEKS * WEEK + DAY * (np.arange(SHIFTS) + 0.9 * random.random(SHIFTS))
+    )
+    for column, start in enumerate(starts):
+        values[start : start + 6, column] += 8 * deviation
+    seen = watch(times, values)
+    return np.mean([np.isin(openings(seen, column), times[at : at + 6]).any() for column, at in enumerate(starts)])
 
 
 def row(kind: str) -> str:

@@ -15,10 +15,11 @@ import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
-from accuracy import alerting, watch
 from krcf import RandomCutForest
 from sklearn.ensemble import IsolationForest
+from watching import alerting, watch
 
+from woodward.agent.detection.surprise import TAU
 from woodward.agent.forests.bounds import cluster_bound, scatter_bound
 
 TRAINING, PAUSE, REPEAT = 2000, 300, 50
@@ -26,7 +27,6 @@ SHARES = (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 DISTANCES = {"near": 6.0, "far": 20.0}
 SEEDS, PEER_SEEDS = 12, 3  # the peers are slower
 PEER_QUANTILE = 0.995
-TAU = 0.85  # about what the default budget gives at this size
 TIMES = 1767571200.0 + 300 * np.arange(TRAINING + PAUSE + REPEAT)
 
 
@@ -43,7 +43,7 @@ def run(share: float, dense: bool, distance: float, dimensions: int, first: bool
 
 
 def woodward(rows: np.ndarray, guard: bool) -> np.ndarray:
-    return alerting(TIMES, watch(TIMES, rows[:, 0] if rows.shape[1] == 1 else rows, guard=guard))
+    return alerting(TIMES, watch(TIMES, rows, guard, joint=rows.shape[1] > 1))
 
 
 def krcf_scores(rows: np.ndarray) -> np.ndarray:

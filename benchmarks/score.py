@@ -16,7 +16,7 @@ import json
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -50,8 +50,9 @@ def score_file(rows: int, windows: list[list[int]], alerts: Iterable[int]) -> tu
     return sum(earned.values()) + penalty, sum(v > -1 for v in earned.values()), false_alarms
 
 
-def score(folder: Path, incidents: Iterable[dict]) -> dict:
+def score(folder: Path, incidents: Iterable[dict], only: Container[str] | None = None) -> dict:
     labels = json.loads((folder / "windows.json").read_text())
+    labels = {name: windows for name, windows in labels.items() if only is None or name in only}
     opened = defaultdict(list)
     for incident in incidents:
         opened[Path(incident["file"]).name].append(parse_time(incident["opened_at"]))

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from accuracy import alerting, watch
 from score import parse_time
+from watching import alerting, watch
 
 TRAINING_ROWS = 400
 
@@ -23,7 +23,9 @@ def judge(path: Path) -> np.ndarray:
     times = np.array([parse_time(row[0]).timestamp() for row in rows])
     table = np.array([row[1:] for row in rows], float)
     label = header.index("anomaly") - 1
-    return np.column_stack([table[:, label] > 0, alerting(times, watch(times, table[:, :label]))])[TRAINING_ROWS:]
+    return np.column_stack([table[:, label] > 0, alerting(times, watch(times, table[:, :label], joint=True))])[
+        TRAINING_ROWS:
+    ]
 
 
 def summary(files: list[np.ndarray]) -> str:
@@ -34,7 +36,7 @@ def summary(files: list[np.ndarray]) -> str:
 
 def main(folder: str) -> None:
     files = [judge(path) for path in sorted(Path(folder).glob("*.csv"))]
-    print(f"{summary(files)}; odd files {summary(files[::2])}; even files {summary(files[1::2])}")
+    print(f"{summary(files)}; tuned on {summary(files[::2])}; held out {summary(files[1::2])}")
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ class Period(TypedDict):
     trusted: bool
     said_at: float
     incident: str | None
-    """The one that was accepted."""
+    """The one that was accepted. If that was undone, the period is learned but nothing in it becomes normal."""
 
 
 class Position(TypedDict):

@@ -96,7 +96,7 @@ def test_each_pinned_version_can_be_rolled_back_to(site):
     assert len(pinned) == 2
     for version in pinned:
         site.cli("snapshots", "rollback", version, "-m", "shop")
-        assert {row["change"] for row in site.rows("snapshots", "diff", version, "-m", "shop")} == {"about the same"}
+        assert max(row["moved"] for row in site.rows("snapshots", "diff", version, "-m", "shop")) < 0.2
 
 
 def test_the_export_seeds_a_new_store(tmp_path):

@@ -155,19 +155,24 @@ def silence(
 
 @click.command()
 @click.argument("incident")
+@click.option("--undo", is_flag=True, help="Take it back, for this incident's series alone.")
 @with_service(writes=True)
-def accept(service: "Service", incident: str) -> None:
+def accept(service: "Service", incident: str, undo: bool) -> None:
     """Say that an incident is normal: learn it, and stop alerting on it.
 
     INCIDENT may also be a firing alert's group key, for all its incidents. Accepting an absence retires the series.
-    `woodward snapshots rollback` undoes what was learned.
+    It excuses the incident's own level, and no other.
 
     \b
-    Example:
+    Examples:
       woodward accept 3f9a61c07b2e
+      woodward accept --undo 3f9a61c07b2e
     """
     from ..service import actions
 
+    if undo:
+        report_results(actions.undo_accept(service, incident), f"{incident} is no longer accepted")
+        return
     for result in actions.accept(service, incident):
         again = f"{incident} is already accepted, so nothing was changed"
         report_results([result], again if result.get("already_accepted") else f"accepted {incident}")

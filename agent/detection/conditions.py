@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ..series.frame import Flags, Floats, Frame
 
 Kind = Literal["anomaly", "creep"]
+MODELLED: tuple[Kind, ...] = get_args(Kind)
+"""The kinds of incident that come from a detector."""
 
 
 class Reading(NamedTuple):
@@ -137,6 +139,8 @@ class History(NamedTuple):
     """True for those that must be."""
     anomaly: Condition | None
     """What is still going on. Its readings stay out of the model, which then judges for itself whether it holds."""
+    refused: Flags | None = None
+    """True for readings among which nothing anomalous may become normal."""
 
 
 class Description(TypedDict):
@@ -150,7 +154,7 @@ class Description(TypedDict):
     expected: list[float] | None
     """The range for its last reading."""
     typical: list[float] | None
-    """The range of its readings on the whole."""
+    """The range of its readings on the whole, at every level that is normal for it."""
 
 
 UNJUDGED = Description(

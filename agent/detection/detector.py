@@ -40,7 +40,11 @@ class Detector:
         self._singles.add(series, slot, settings)
 
     def add_group(self, name: str, columns: list[str], settings: Settings) -> None:
-        self._groups[name] = Joint(self._policy, name, columns, settings)
+        """If there is such a group already, the columns that stay keep their models."""
+        group = Joint(self._policy, name, columns, settings)
+        if name in self._groups:
+            group.inherit(self._groups[name])
+        self._groups[name] = group
 
     def configure(self, series: str, settings: Settings) -> None:
         self._part(series).configure(series, settings)

@@ -6,7 +6,7 @@ from ...plugins.units import HOUR, MINUTE
 from ..forests.compiled import part, step
 from . import levels
 from .expectation import BIAS_MEMORY, memory
-from .layout import ANOMALOUS, QUIET, SHARE, STATISTICS, TRUST, Record, Z
+from .layout import ANOMALOUS, JUDGE_ONLY, QUIET, SHARE, STATISTICS, TRUST, WARY, Record, Z
 from .surprise import CLEAR
 
 NOTABLE = 1.4  # the evidence that begins an episode, and the least that a monitor of one series alerts on
@@ -39,6 +39,7 @@ def follow(series: Record, work: Record, row: Record) -> bool:
         _begin(episode, row)
     episode.readings += 1
     episode.trusted |= row.use == TRUST
+    episode.barred |= row.use in (JUDGE_ONLY, WARY)
     episode.gross |= work.guard and row.evidence > GROSS * NOTABLE
     z, lead = series.window.statistics[Z], lead_of(episode)
     if row.evidence > episode.peak:
@@ -76,7 +77,7 @@ def lead_of(episode: Record) -> int:
 
 @step
 def _begin(episode: Record, row: Record) -> None:
-    episode.open, episode.gross, episode.trusted, episode.warned = True, False, False, False
+    episode.open, episode.gross, episode.trusted, episode.barred, episode.warned = True, False, False, False, False
     episode.start, episode.accept_from, episode.date = row.time, row.time, row.date
     episode.readings = episode.held = episode.far = episode.quiet = 0
     episode.peak, episode.moments.count = -1, 0

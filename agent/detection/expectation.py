@@ -21,6 +21,12 @@ def is_positive(series: Record) -> bool:
 
 
 @step
+def is_in_first_week(series: Record, row: Record) -> bool:
+    """Until it is over, nothing says that what a series does at some hour is not what it always does."""
+    return row.time - series.birth < WEEK
+
+
+@step
 def memory(seconds: float, row: Record) -> float:
     """In readings."""
     return max(seconds / row.interval, SHORTEST_MEMORY)
@@ -82,7 +88,7 @@ def learn(series: Record, work: Record, row: Record, quarantined: bool) -> None:
             own.biases[kind] += 0.0 if quarantined else error / memory(BIAS_MEMORY, row)
     if work.step > 0:
         series.quantum = min(series.quantum or math.inf, work.step)
-    if not quarantined or row.time - series.birth < YOUTH:
+    if not quarantined or is_in_first_week(series, row):
         side = int(work.x > work.expected)
         own.spikes_today[side] = max(own.spikes_today[side], abs(work.x - work.expected))
     if quarantined:

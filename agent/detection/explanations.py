@@ -28,6 +28,7 @@ _VERDICTS: dict[int, tuple[Literal["safe", "unsafe", "routine", "new_normal"], s
     layout.DENSE: ("unsafe", "left out {what}: a cluster of more than {bound} would hide a repeat"),
     layout.SCATTERED: ("unsafe", "left out {what}: with earlier ones like them, more than {bound} would hide a repeat"),
     layout.REPEATED: ("unsafe", "left out {what}: the like has come at this time before, and is no routine"),
+    layout.BARRED: ("unsafe", "left out {what}: it was not to be learned"),
     layout.ROUTINE: ("routine", "learned {what} as a routine: the same keeps happening at this time of the {period}"),
     layout.NEW_NORMAL: ("new_normal", "learned {what} as the new normal: it has lasted {lasted}"),
     layout.ACCEPTED: ("new_normal", "learned the level of {what}: the operator accepted it as normal"),

@@ -9,6 +9,7 @@ from .expectation import YOUTH
 from .layout import (
     ACCEPTED,
     ACCEPTING_SOON,
+    BARRED,
     BINS,
     CALIBRATED,
     DAILY,
@@ -17,7 +18,7 @@ from .layout import (
     HABIT,
     JITTER6,
     JITTER32,
-    JUDGE_ONLY,
+    LEARN,
     NEW_NORMAL,
     PAST,
     PEER,
@@ -57,8 +58,8 @@ def conclude(series: Record, work: Record, row: Record) -> None:
         adopt(series, work, row)
         return
     if episode.gross:
-        _report(episode, row, _verdict(series, row))
-    if row.verdict in (DENSE, SCATTERED, REPEATED):
+        _report(episode, row, BARRED if episode.barred else _verdict(series, row))
+    if row.verdict in (DENSE, SCATTERED, REPEATED, BARRED):
         surprise.drop_pending(series)
     elif episode.gross or episode.held < episodes.SETTLING:  # a long mild one may be the start of a creep
         surprise.calibrate(series, row)
@@ -76,7 +77,7 @@ def wait(series: Record, work: Record, row: Record) -> None:
     is_young = episode.start - series.birth < ACCEPT_TIME
     is_worsening = not is_young and _drift(episode) * episode.side > WORSENING
     has_stopped = row.value == 0 and episodes.has_collapsed(series, work, row)
-    if row.use == JUDGE_ONLY or is_worsening or has_stopped or _is_failing(series):
+    if row.use != LEARN or is_worsening or has_stopped or _is_failing(series):
         episode.accept_from, episode.warned = row.time, False
     elif episode.gross and episode.warned and episode.quiet == 0 and row.time - episode.accept_from >= allowed:
         adopt(series, work, row)
@@ -150,9 +151,8 @@ def _verdict(series: Record, row: Record) -> int:
         series.past[index] = series.past[index - 1]
     latest = series.past[0]
     latest.start, latest.date, latest.shift, latest.weight = start, episode.date, shift, episode.held * abs(shift)
-    if row.time - series.birth < YOUTH and alike >= TIMES:
-        return HABIT
-    if times >= TIMES and series.accept_after != math.inf and not _is_failing(series):
+    age, may_learn = row.time - series.birth, series.accept_after != math.inf and not _is_failing(series)
+    if times >= TIMES and may_learn:
         row.bound = period
         if period == MONTH:
             levels.add(series, episode.moments, -latest.date, row.time)
@@ -161,6 +161,8 @@ def _verdict(series: Record, row: Record) -> int:
             unsure = abs(shift) * (row.interval < series.profile.width)  # a bin's mean does not say where in it
             profile.make_routine(series.profile, start, DAILY if period == DAY else WEEKLY, unsure)
         return ROUTINE
+    if alike >= TIMES and age < (YOUTH if may_learn else WEEK):
+        return HABIT
     # Pelletier 2024, section 6.3: more than n^(tau/2) readings of one kind hide the next.
     limits, side = series.limits[Z], int(episode.side > 0)
     row.bound = math.floor(BOUND_SHARE * math.exp((limits.isolated + 1) / 2))

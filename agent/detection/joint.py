@@ -28,6 +28,16 @@ class Joint:
         for slot in range(2 * len(columns)):
             self._parts.add(str(slot), slot, settings)
 
+    def inherit(self, old: "Joint") -> None:
+        self.models.monitor["peaks"] = old.models.monitor["peaks"]
+        for slot, column in enumerate(self.columns):
+            if column in old.columns:
+                was = old.columns.index(column)
+                self.models.replace(slot, old.models.one(was))
+                for name in ("state", "since", "row"):
+                    self.models.members[name][slot] = old.models.members[name][was]
+                self.models.members["row"]["slot"][slot] = slot
+
     def configure(self, _: str, settings: Settings) -> None:
         for key in self._parts.slots:
             self._parts.configure(key, settings)
@@ -63,7 +73,8 @@ class Joint:
         for key, values in zip(self._parts.slots, parts.T, strict=True):
             if (known := ~np.isnan(values)).any():
                 own = frame._replace(values=values).take(known)
-                part = History(key, own, history.learn[known], history.trusted[known], history.anomaly)
+                refused = None if history.refused is None else history.refused[known]
+                part = History(key, own, history.learn[known], history.trusted[known], history.anomaly, refused)
                 found += self._parts.rebuild(part, dry_run)
         self._relations = self._relations if dry_run else relations
         return self._own(found)
@@ -92,6 +103,7 @@ class Joint:
         rows, states = np.arange(count).repeat(parts.shape[1]), self.models.members["state"].copy()
         slots = np.tile(np.arange(parts.shape[1], dtype=np.int32), count)
         flat = frame._replace(values=frame.times).take(rows)._replace(slots=slots, values=parts.ravel())
+        flat = flat._replace(series_counts=np.maximum(flat.series_counts, parts.shape[1]))
         scores, changes, training = self._parts.observe(flat, learn[rows])
         table = Scores._make(column.reshape(count, -1) for column in scores)
         self._relations.learn(frame.values, learn & ~table.is_anomalous.any(axis=1))

@@ -31,11 +31,11 @@ FORECASTS = 4
 FLAT, DAILY, WEEKLY, CYCLE = range(FORECASTS)
 CALIBRATED, LEARNING = range(2)
 EMPTY, LEARNED, QUARANTINED = range(3)
-JUDGE_ONLY, LEARN, TRUST = range(3)
-"""How a reading may be used."""
+JUDGE_ONLY, LEARN, TRUST, WARY = range(4)
+"""How a reading may be used. WARY ones are learned unless they are anomalous, however long or often."""
 NORMAL, ANOMALOUS, QUIET = range(3)
 """A reading's state. A quiet one looks normal, in an episode that is not over yet."""
-NOTHING, SAFE, HABIT, DENSE, SCATTERED, REPEATED, ROUTINE, NEW_NORMAL, ACCEPTED, ACCEPTING_SOON = range(10)
+NOTHING, SAFE, HABIT, DENSE, SCATTERED, REPEATED, BARRED, ROUTINE, NEW_NORMAL, ACCEPTED, ACCEPTING_SOON = range(11)
 """What the guard has to say on a reading."""
 FIRST_TRAINING, SCHEDULE, DRIFT = range(1, 4)
 
@@ -114,6 +114,7 @@ EPISODE = record(
     open="?",
     gross="?",
     trusted="?",
+    barred="?",  # the operator has said that it is not to be learned
     warned="?",
     side="i8",  # 1 or -1
     start="f8",

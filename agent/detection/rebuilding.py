@@ -8,7 +8,7 @@ import numpy as np
 from ...plugins.units import WEEK
 from . import explanations, layout
 from .conditions import Decision, History, Trained
-from .layout import BINS, JUDGE_ONLY, LEARN, LEVELS, TRUST, VALUE
+from .layout import BINS, JUDGE_ONLY, LEARN, LEVELS, TRUST, VALUE, WARY
 from .models import Models, Records
 
 
@@ -16,8 +16,9 @@ def rebuild(models: Models, slot: int, history: History, dry_run: bool) -> list[
     """Replay a history through a blank series, guard and all. What is still going on is judged, but not learned."""
     key, frame, calendar = history.series, history.frame, models.calendar
     use = np.where(history.trusted, TRUST, np.where(history.learn, LEARN, JUDGE_ONLY))
+    use[(use == LEARN) & (False if history.refused is None else history.refused)] = WARY
     is_overruled, time = (use != LEARN).any(), float(frame.times[-1])
-    use[(frame.times >= (history.anomaly.since if history.anomaly else math.inf)) & (use == LEARN)] = JUDGE_ONLY
+    use[(frame.times >= (history.anomaly.since if history.anomaly else math.inf)) & (use != TRUST)] = JUDGE_ONLY
     old, new, rows = models.one(slot), models.blank(slot), models.rows(frame, use)
     models.replay(new, rows)
     period = float(frame.times[0]), time
@@ -46,6 +47,7 @@ def restore(models: Models, slot: int, old: Records, time: float) -> None:
     episode, profile = own["episode"].copy(), own["profile"]
     models.replace(slot, old)
     own["episode"], own["window"]["size"], own["time"] = episode, 0, time
+    own["tails"][layout.LEARNING], own["pending"] = own["tails"][layout.CALIBRATED], 0  # which may hold an outage
     own["episode"]["accept_from"], own["episode"]["warned"], own["episode"]["moments"]["count"] = time, False, 0
     if profile["width"] and (weeks := math.ceil((time - old["time"].item()) / WEEK - 0.5)):
         bins = round(weeks * WEEK / profile["width"])

@@ -114,7 +114,7 @@ def _heard(series: Record, row: Record) -> int:
 @step
 def _show(series: Record, work: Record, row: Record) -> None:
     """The expected range, within what the series has shown to be possible."""
-    limits, noise = series.limits[Z], work.noise * work.scale * (series.quantum > 0)
+    limits, noise = series.limits[Z], work.noise * work.scale * (series.profile.noise > 0)
     below, above = (limits.edges[0], limits.edges[1]) if limits.isolated else (3.0, 3.0)
     centre, expected = limits.centre + 0.0, work.shown + series.origin
     row.score, row.sample = 0, series.tails[0].counts[VALUE]
@@ -129,8 +129,7 @@ def _learn(series: Record, work: Record, row: Record) -> None:
     own, episode = series.profile, series.episode
     levels.learn_special(series, work, row)
     is_learned = row.use != JUDGE_ONLY and not row.special and not series.heir
-    # In its first week, nothing says that what a series does at some hour is not what it always does.
-    is_doubted = episode.gross and row.state == ANOMALOUS and row.time - series.birth > WEEK
+    is_doubted = episode.gross and row.state == ANOMALOUS and not expectation.is_in_first_week(series, row)
     own.total, own.count = own.total + work.x, own.count + 1
     own.quarantined |= is_doubted or not is_learned
     if is_learned:

@@ -10,6 +10,7 @@ from .expectation import YOUTH
 from .guard import accept_after
 from .layout import CALIBRATED, VALUE, Record, record
 from .models import ESTABLISHED, Models
+from .surprise import MEMORY
 
 _FIGURES = record(
     sample_size="i8", warmth="f8", tau="f8", accept_after="f8", quarantined="i8", expected=("f8", 2), typical=("f8", 2)
@@ -26,11 +27,14 @@ def _gather(block: Record, figures: Record) -> None:
         out.warmth = min(count / ESTABLISHED, math.sqrt(series.learned * series.interval / YOUTH), 1.0)
         out.accept_after = accept_after(series) if series.interval else math.nan
         out.quarantined = series.episode.readings * series.episode.gross
-        level = series.levels[series.level]
-        gain, shift = (level.gain + 0.0, level.shift + 0.0) if series.level_count else (1.0, 0.0)
         for side in range(2):
-            edge = limits.centre + (2 * side - 1) * (limits.edges[side] - limits.floor)
-            out.typical[side] = known * min(max(series.origin + gain * edge + shift, series.lowest), series.highest)
+            sign = 2 * side - 1
+            edge = furthest = limits.centre + sign * (limits.edges[side] - limits.floor)
+            for level in series.levels[: series.level_count]:
+                there = level.gain * limits.centre + level.shift + level.scale * (edge - limits.centre)
+                is_usual = level.day == 0 and series.time - level.used < MEMORY
+                furthest = there if is_usual and sign * there > sign * furthest else furthest
+            out.typical[side] = known * min(max(series.origin + furthest, series.lowest), series.highest)
             out.expected[side] = known * series.expected[side]
 
 

@@ -48,6 +48,7 @@ LARGEST_SIZE = 5.0  # e^5 usual ranges; a series that has never varied has none
 WILD = 10.0  # times the range of all that was learned
 MEMORY, MEMORY_READINGS = 4 * WEEK, 16384.0  # whichever is longer
 FEWEST = 18  # independent readings before a statistic speaks; its range is then taken to be twice as wide
+MOST_DOUBT = 3.0  # ranges that wandering may add: a random walk goes no further while its age grows tenfold
 CALIBRATIONS = 12.0  # while it is young, a sample grows by one part in so many between two
 
 
@@ -175,9 +176,12 @@ def _set_limits(series: Record, index: int, fading: float) -> None:
     # A link that is often busy must not hide that it has gone silent.
     floor = FLOOR * (min(below, above) if index == RUN else below + above) + least / math.sqrt(span)
     floor += FLOOR * min(series.limits[VALUE].edges[0], series.limits[VALUE].edges[1]) * (index == RUN)
+    # A series that wanders has fewer independent readings, and has shown only a part of where it will go.
+    wander = (series.profile.noise / (series.profile.step + 1e-300)) ** 2 * ((OF_LEVEL | OF_RESIDUAL) >> index & 1)
+    doubt = 1 + FEWEST * span / count + min(FEWEST * wander / count, MOST_DOUBT)
     for side, edge in enumerate((below, above)):
         outer = sketch.ranked(tails.sketches[index, side], rank / 4) - (2 * side - 1) * centre
-        limits.edges[side] = edge * (1 + FEWEST * span / count) + floor
+        limits.edges[side] = edge * doubt + floor
         limits.indices[side] = math.log(max((outer + floor) / limits.edges[side], 1.0))
     limits.centre, limits.floor = centre, floor
     limits.isolated = max(TAU * math.log(count / math.sqrt(span)) - 1, FLOOR)

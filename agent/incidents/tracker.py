@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Protocol, get_args
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ...plugins import Severity
 from ...plugins.alert import SEVERITIES
 from ...store.rows import Details, IncidentRow, Resolution, Shard
-from ..detection.conditions import Condition, Evidence, Kind, Reading, Scores
+from ..detection.conditions import MODELLED, Condition, Evidence, Reading, Scores
 from ..series.bands import CLEAR_DEPARTURE, departures
 from ..series.calendar import Calendar
 from ..series.frame import Flags, Floats
@@ -28,8 +28,6 @@ from .records import TROUBLE, OpenIncidents, details, trouble_key
 from .rules import Breach, Rules, breaks_limit
 from .severity import Impact, Nature
 
-MODELLED: tuple[Kind, ...] = get_args(Kind)
-"""The kinds of incident that come from a detector."""
 LIMIT_QUIET = 2  # readings back inside a limit, so that a series which hovers at it is one incident
 
 

@@ -251,10 +251,15 @@ def _routine(case: _Case) -> str | None:
     """One learned for this time, give or take the hour by which clocks change, that the value is more like than not."""
     shards, keys = case.service.siblings(case.subject.shard), case.subject.judged_as
     for note in case.service.store.notes.decisions(shards, keys, (-math.inf, case.time), without=["safe", "unsafe"]):
-        period = {"day": DAY, "week": WEEK}.get(note["text"].rpartition(" ")[2])
-        if note["kind"] != "routine" or not period or note["time"] >= case.time:
+        if note["kind"] != "routine" or note["time"] >= case.time:
             continue
-        is_then = (case.time - note["first_time"] + HOUR) % period <= note["last_time"] - note["first_time"] + 2 * HOUR
+        if period := {"day": DAY, "week": WEEK}.get(note["text"].rpartition(" ")[2]):
+            is_then = (case.time - note["first_time"] + HOUR) % period <= note["last_time"] - note[
+                "first_time"
+            ] + 2 * HOUR
+        else:
+            calendar = case.options.calendar()
+            is_then = len(set(calendar.days(calendar.local(np.array([case.time, note["first_time"]])))[1])) == 1
         if is_then and case.distance(note["first_time"], note["last_time"]) < case.distance(case.time - DAY, case.time):
             return f"It comes at the time of a learned routine: the guard {note['text']}."
     return None

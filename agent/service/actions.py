@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from ...store.history import key_hash
 from ...store.rows import IncidentRow, Shard, Silence
 from ..alerting.coverage import reach
+from ..detection.conditions import MODELLED
 from ..errors import NotFoundError, UserError
 from ..incidents.records import TROUBLE
-from ..shard.entries import Accept, Accepted, Forget, Retrain
+from ..shard.entries import Accept, Accepted, Forget, Retrain, UndoAccept
 from ..text import clock_time, iso
 from . import answers
 from .answers import Outcome
@@ -36,15 +37,17 @@ def accept(service: Service, id: str) -> list[Outcome]:
     members = [service.incident(member) for member in service.store.outbox.members(id) or [id]]
     if not (incidents := [member for member in members if member["kind"] not in _NOT_LEARNED]):
         raise UserError(f"{id} {_NOT_LEARNED[members[0]['kind']]}")
-    shards = service.shards(incidents[0]["monitor"])
-    commands = [
-        (s, Accept(own, f"accept {id}"))
-        for s in shards
-        if (own := [_accepted(service, i) for i in incidents if _holds(s, i)])
-    ]
-    if not commands:
-        raise UserError(f"the shard that {id} belongs to is no longer run")
-    return service.submit(commands)
+    return service.submit([(shard, Accept(own, f"accept {id}")) for shard, own in _by_shard(service, id, incidents)])
+
+
+def undo_accept(service: Service, id: str) -> list[Outcome]:
+    """Take back the accepting of one incident. No other series changes."""
+    if (incident := service.incident(id))["kind"] not in MODELLED:
+        raise UserError(
+            f"{id} is of the kind {incident['kind']}, from which no model learns, so there is nothing to undo"
+        )
+    found = _by_shard(service, id, [incident])
+    return service.submit([(shard, UndoAccept(own, f"undo accept {id}")) for shard, own in found])
 
 
 def forget(service: Service, monitor: str | None, start: float, end: float, match: Match) -> list[Outcome]:
@@ -116,6 +119,14 @@ def resend(service: Service, ids: Sequence[str]) -> int:
 def _trimmed(label: str, pattern: str) -> str:
     """A `key` is taken letter for letter."""
     return pattern if label == "key" else re.sub(r"^!\s+", "!", pattern.strip())
+
+
+def _by_shard(service: Service, id: str, incidents: Sequence[IncidentRow]) -> list[tuple[Shard, list[Accepted]]]:
+    shards = service.shards(incidents[0]["monitor"])
+    found = [(s, own) for s in shards if (own := [_accepted(service, i) for i in incidents if _holds(s, i)])]
+    if not found:
+        raise UserError(f"the shard that {id} belongs to is no longer run")
+    return found
 
 
 def _holds(shard: Shard, incident: IncidentRow) -> bool:

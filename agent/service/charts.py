@@ -123,11 +123,11 @@ def periods(service: Service, subject: Subject, start: float, end: float) -> lis
     """What the guard and the operator made of the unusual stretches between two times."""
     ever = service.siblings(subject.shard)
     decided = service.store.notes.decisions(ever, subject.judged_as, (start, end), without=["safe"], limit=MOST_MARKS)
-    said = [period for period in _said(service, subject) if period["end"] >= start and period["start"] <= end]
+    said = [period for period in periods_said(service, subject) if period["end"] >= start and period["start"] <= end]
     return traces.periods(reversed(decided), said) + _in_quarantine(service, subject, start, end, said)
 
 
-def _said(service: Service, subject: Subject) -> list[Period]:
+def periods_said(service: Service, subject: Subject) -> list[Period]:
     """The periods that were accepted, forgotten or undone."""
     periods = service.store.shards.get(subject.shard["id"]).get("periods") or []
     return [period for period in periods if any(matches(period["match"], key) for key in subject.judged_as)]

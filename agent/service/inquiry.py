@@ -70,13 +70,15 @@ def incident(service: Service, id: str) -> WholeIncident:
         keys = sorted(columns, key=lambda key: -row["blame"].get(key, 0)) if columns else [own["series"]]
         chart = {"from": iso(start), "to": iso(end), "last": iso(last), "series": keys}
         periods = charts.periods(service, subject, own["opened_at"], own["resolved_at"] or last)
+    said = charts.periods_said(service, subject) if subject else []
+    is_undone = any(period["incident"] == own["id"] and not period["trusted"] for period in said)
     accepted = any(period["reason"] == traces.ACCEPTED for period in periods)
     return {
         **row,
         **deliveries.handling(service, own),
         "chart": chart,
         "periods": periods,
-        "accepted": accepted if periods else row["resolution"] == "accepted",
+        "accepted": accepted if periods or is_undone else row["resolution"] == "accepted",
     }
 
 

@@ -11,6 +11,7 @@ from ..config import MonitorConfig
 from ..detection.settings import DEFAULT_SPACING
 from ..incidents.records import public
 from ..text import iso
+from . import traces
 from .answers import Alert, Decision, Incident, MonitorStatus, Notice, PublicIncident, Silence
 from .service import Service, decision_row
 
@@ -92,7 +93,8 @@ def decisions(
     """The guard's, oldest first; with `key`, those on one series."""
     monitors = _monitors_by_shard(service, monitor)
     found = service.store.notes.decisions(list(monitors), [key] if key else [], limit=limit)
-    return [decision_row(monitors[note["shard"]], note) for note in reversed(found)]
+    said = {shard: service.store.shards.get(shard).get("periods") or [] for shard in {n["shard"] for n in found}}
+    return [decision_row(monitors[n["shard"]], traces.as_it_stands(n, said[n["shard"]])) for n in reversed(found)]
 
 
 def notices(service: Service, monitor: str | None = None, limit: int | None = None) -> list[Notice]:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ...store.notes import StoredDecision
 from ...store.readings import Readings
 from ...store.rows import DecisionNote, IncidentRow, Period
+from ..matching import matches
 from ..series.bands import departures
 from ..text import iso, iso_times
 from .answers import IncidentMark, PeriodMark, PeriodState, Span, Trace
@@ -71,10 +73,21 @@ def periods(notes: Iterable[DecisionNote], said: Sequence[Period] = ()) -> list[
         if period["trusted"]:
             found = [old for old in found if old[1] < start or old[0] > end or old[0] < start <= end <= old[1]]
             found.append((start, end, "learned", ACCEPTED))
+        elif period["incident"]:
+            found = [old for old in found if old[2] != "learned" or old[1] < start or old[3] == ACCEPTED]
         else:
             found = [old for old in found if old[0] < start or old[1] > end]
             found.append((start, end, "left_out", "Forgotten, or undone by a rollback."))
     return [period_row(*period) for period in sorted(found)]
+
+
+def as_it_stands(note: StoredDecision, said: Sequence[Period]) -> DecisionNote:
+    """A decision to learn something is undone if the operator has since taken back its period."""
+    covering = [p for p in said if p["start"] <= note["last_time"] <= p["end"] and matches(p["match"], note["series"])]
+    is_undone = covering and not covering[-1]["trusted"] and covering[-1]["said_at"] >= note["created_at"]
+    if is_undone and _STATES.get(note["kind"]) == "learned":
+        return {**note, "kind": "undone", "text": f"had {note['text']}; that is undone"}
+    return note
 
 
 def period_row(start: float, end: float, state: PeriodState, reason: str) -> PeriodMark:

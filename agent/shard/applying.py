@@ -5,7 +5,7 @@ from typing import assert_never
 
 import numpy as np
 
-from ..incidents.tracker import MODELLED
+from ..detection.conditions import MODELLED
 from ..series.corrections import restart
 from ..text import sparkline
 from . import commands, configuring, entries, forecasts, ingest, membership, training
@@ -43,6 +43,8 @@ def _dispatch(state: State, entry: entries.Entry, seq: int) -> None:
             configuring.configure(state, entry)
         case entries.Accept():
             commands.accept(state, entry)
+        case entries.UndoAccept():
+            commands.undo_accept(state, entry)
         case entries.Forget():
             commands.forget(state, entry)
         case entries.Retrain():

@@ -4,9 +4,9 @@ import numpy as np
 
 from ...store import DamagedError
 from ...store.rows import Period
-from ..incidents.tracker import MODELLED
+from ..detection.conditions import MODELLED
 from . import membership, training
-from .entries import Accept, Accepted, Forget, Restore, Retrain
+from .entries import Accept, Accepted, Forget, Restore, Retrain, UndoAccept
 from .groups import set_columns
 from .snapshots import Reader
 from .state import State
@@ -20,16 +20,30 @@ def accept(state: State, entry: Accept) -> None:
         training.new_version(state, entry.reason)
 
 
+def undo_accept(state: State, entry: UndoAccept) -> None:
+    """The series goes over its history again, in which nothing since the incident began may become normal."""
+    for incident in (incident for incident in entry.incidents if is_accepted(state, incident)):
+        key, id = incident["series"], incident["id"]
+        start = min(
+            (own["start"] for own in state.facts.periods if own["incident"] == id), default=incident["opened_at"]
+        )
+        state.facts.periods = [period for period in state.facts.periods if period["incident"] != id]
+        _add_period(state, start, max(state.reached(key), start), {"key": key}, incident=id)
+        if key in state.detector:
+            training.relearn(state, key, start, state.reached(key))
+    training.new_version(state, entry.reason)
+
+
 def is_accepted(state: State, incident: Accepted) -> bool:
-    """Whether accepting it would add nothing. What a rollback or `forget` has undone can be accepted again."""
+    """Whether accepting it would add nothing. What has been undone in any way can be accepted again."""
     if incident["kind"] not in MODELLED:
         return incident["resolution"] == "accepted"
     undone: list[Period] = []
     for period in reversed(state.facts.periods):
         if period["incident"] == incident["id"]:
             later = (other for other in undone if other["start"] <= period["end"] and other["end"] >= period["start"])
-            return not any(state.covers(other["match"], incident["series"]) for other in later)
-        if not period["trusted"]:
+            return period["trusted"] and not any(state.covers(other["match"], incident["series"]) for other in later)
+        if not (period["trusted"] or period["incident"]):
             undone.append(period)
     # Periods are dropped with the history that they cover.
     return incident["resolution"] == "accepted" and (incident["resolved_at"] or 0) < (state.facts.horizon or -np.inf)
@@ -93,7 +107,7 @@ def _accept(state: State, incident: Accepted) -> bool:
         end = latest if is_open else incident["resolved_at"] or latest
         lead = LEAD_READINGS * incident["interval"] + state.rules(key).min_duration
         start = min(incident["opened_at"] - lead, incident["quarantined_from"] or np.inf)
-        _add_period(state, start, end, {"key": key}, incident["id"])
+        _add_period(state, start, end, {"key": key}, trusted=True, incident=incident["id"])
         if is_open:
             training.note(state, state.detector.accept(key))
         else:
@@ -104,9 +118,11 @@ def _accept(state: State, incident: Accepted) -> bool:
     return is_learned
 
 
-def _add_period(state: State, start: float, end: float, match: dict[str, str], accepted: str | None = None) -> None:
+def _add_period(
+    state: State, start: float, end: float, match: dict[str, str], trusted: bool = False, incident: str | None = None
+) -> None:
     period = Period(
-        start=float(start), end=float(end), match=match, trusted=bool(accepted), said_at=state.now, incident=accepted
+        start=float(start), end=float(end), match=match, trusted=trusted, said_at=state.now, incident=incident
     )
     others = (other for other in state.facts.periods if other | {"said_at": state.now} != period)
     state.facts.periods = [*others, period]

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from ..config.watch import Watch
+from ..detection.conditions import MODELLED
 from ..detection.settings import Settings
-from ..incidents.tracker import MODELLED
 from ..series.vectors import Group
 from . import membership
 from .entries import Configure

@@ -130,6 +130,12 @@ class Accept:
 
 
 @dataclass(frozen=True)
+class UndoAccept:
+    incidents: list[Accepted]
+    reason: str
+
+
+@dataclass(frozen=True)
 class Forget:
     start: float
     end: float
@@ -152,7 +158,7 @@ class Restore:
     reason: str
 
 
-Command = Accept | Forget | Retrain | Restore
+Command = Accept | UndoAccept | Forget | Retrain | Restore
 Entry = Readings | Logs | Notices | Tick | Fail | Configure | Rebuild | Adopt | Resume | Replace | Mark | Command
 _BY_TAG = {kind.__name__.lower(): kind for kind in get_args(Entry)}
 

@@ -43,14 +43,15 @@ def release_lagging(state: State) -> None:
 
 
 def set_columns(state: State, group: Group, columns: list[str], released: float | None = None) -> None:
-    """Start the group's model afresh. With `released` it goes on from that time, and relearns its history."""
-    state.tracker.retire(group.name, state.clock, "The group's columns changed.")
+    """Columns that stay keep their models. With `released` it goes on from that time, and relearns its history."""
     group.set_columns(columns)
-    state.detector.remove(group.name)
     rules = state.rules(group.name)
     group.record["fixed_interval"] = rules.interval or np.nan
     if columns and rules.detect:
         state.detector.add_group(group.name, columns, Settings(rules.accept_after))
+    else:
+        state.detector.remove(group.name)
+        state.tracker.retire(group.name, state.clock, "The group is no longer judged.")
     if released is not None:
         group.vectors.released, state.facts.stale[group.name] = released, None
 
@@ -65,7 +66,7 @@ def _judge(state: State, group: Group, new: Frame | None, through: float | None,
     times, vectors = group.vectors.release(through)
     if len(times) and group.name in state.detector:
         frame = paced(group.record, state.calendar, np.zeros(len(times), np.int32), times, vectors, state.series_count)
-        learn, _ = training.permissions(state, [group.name], frame)
+        learn = training.permissions(state, [group.name], frame).learn
         scores, conditions, trained = state.detector.observe(frame, learn, group.name)
         versions = training.note(state, trained, frame, {group.name: 0})
         blamed = vectors[np.arange(len(times)), scores.column]

@@ -198,7 +198,7 @@ def _observe(state: State, frame: Frame) -> Verdicts:
     """The scores of series that have no model of their own are blank."""
     judged = state.series.records["judged"][frame.slots]
     own = frame if judged.all() else frame.take(judged)
-    verdicts = state.detector.observe(own, training.permissions(state, state.series.keys, own)[0])
+    verdicts = state.detector.observe(own, training.permissions(state, state.series.keys, own).learn)
     if own is frame:
         return verdicts
     scores = Scores.blank(len(judged))

@@ -166,7 +166,8 @@ class Journal:
             if id not in commit.incidents:
                 commit.outbox += _debts(incident, notifiers)
             commit.incidents[id] = {**incident, "shard": shard, "changed_at": now}
-        commit.notes += [note_row(shard, self._seq, now, note) for note in (*changes.notices, *changes.decisions)]
+        decisions = self.store.notes.unheard(shard, changes.decisions) if changes.is_retold else changes.decisions
+        commit.notes += [note_row(shard, self._seq, now, note) for note in (*changes.notices, *decisions)]
         if changes.alerts:
             commit.alerts += notice_rows(self.config, self.shard, self._seq, changes.alerts, now)
         for version in changes.versions if self.saves else []:

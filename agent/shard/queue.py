@@ -9,7 +9,7 @@ from ...store import DamagedError, LeaseLostError, ReshardedError, StoreError, T
 from ...store.history import BLOCK
 from ...store.rows import DecisionNote, Request, Result
 from .commands import is_accepted
-from .entries import Accept, Forget, Rebuild, Restore, Retrain, from_json
+from .entries import Accept, Forget, Rebuild, Restore, Retrain, UndoAccept, from_json
 from .journal import Journal
 from .snapshots import Reader
 from .training import rehearse
@@ -62,6 +62,8 @@ class CommandQueue:
             case Accept():
                 result["already_accepted"] = all(is_accepted(journal.state, one) for one in command.incidents)
                 decisions += [] if result["already_accepted"] else journal.record(command).decisions
+            case UndoAccept() if not any(is_accepted(journal.state, one) for one in command.incidents):
+                yield Result(error="it is not accepted, so there is nothing to undo")
             case _:
                 decisions += journal.record(command).decisions
         yield result | {

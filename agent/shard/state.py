@@ -14,11 +14,12 @@ from ...store.notes import NOTICE
 from ...store.readings import Readings
 from ...store.rows import DecisionNote, IncidentRow, Notice, Period, Report
 from ..config.watch import Watch
+from ..detection.conditions import MODELLED
 from ..detection.detector import Detector
 from ..incidents.records import with_reason
 from ..incidents.rules import Rules
 from ..incidents.severity import Nature, measure_of
-from ..incidents.tracker import MODELLED, Judged, Tracker
+from ..incidents.tracker import Judged, Tracker
 from ..matching import matches
 from ..quantities import PER_SECOND, unit_of
 from ..series.courses import blank_course
@@ -95,6 +96,8 @@ class Changes:
     """By id: the key, and when the series ended."""
     incidents: dict[str, IncidentRow] = field(default_factory=dict)
     decisions: list[DecisionNote] = field(default_factory=list)
+    is_retold: bool = False
+    """The decisions are from going over history again, so most have been made before."""
     notices: list[Notice] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
     """The notices that are for the notifiers too."""

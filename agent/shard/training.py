@@ -1,6 +1,7 @@
 """What the models may learn, rebuilding them from history, and the versions that come of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -28,9 +29,18 @@ DECISIONS_IN_REPORT = 20
 MOST_REBUILT_FIRST = 16
 
 
-def permissions(state: State, keys: Sequence[str | None], frame: Frame) -> tuple[Flags, Flags]:
-    """Whether each reading may be learned, and whether it must be. Its series is `keys[slot]`."""
-    times, learn, trusted = frame.times, np.ones(len(frame.times), bool), np.zeros(len(frame.times), bool)
+class Permissions(NamedTuple):
+    """For each reading, as in a `History`."""
+
+    learn: Flags
+    trusted: Flags
+    refused: Flags
+
+
+def permissions(state: State, keys: Sequence[str | None], frame: Frame) -> Permissions:
+    """Each reading's series is `keys[slot]`."""
+    times, learn = frame.times, np.ones(len(frame.times), bool)
+    trusted, refused = np.zeros((2, len(times)), bool)
 
     def covered(match: dict[str, str], rows: Flags) -> Flags:
         if not match or not rows.any():
@@ -48,8 +58,11 @@ def permissions(state: State, keys: Sequence[str | None], frame: Frame) -> tuple
         is_of_another = own and period["trusted"] and period["match"]["key"] not in own
         if period["start"] <= last and period["end"] >= first and not is_of_another:
             rows = covered(period["match"], (times >= period["start"]) & (times <= period["end"]))
-            learn[rows] = trusted[rows] = period["trusted"]
-    return learn, trusted
+            if period["incident"] and not period["trusted"]:
+                refused |= rows
+            else:
+                learn[rows] = trusted[rows] = period["trusted"]
+    return Permissions(learn, trusted, refused)
 
 
 def note(
@@ -132,7 +145,8 @@ def move_horizon(state: State) -> None:
     if len(state.series):
         keep = max(state.watch.keep_history, history_span(state.series.records["interval"].max()))
         horizon = state.facts.horizon = min(state.clock, state.now) - keep
-        state.facts.periods = [period for period in state.facts.periods if period["end"] >= horizon]
+        # What was undone stays, for the guard's record outlives the history.
+        state.facts.periods = [p for p in state.facts.periods if p["end"] >= horizon or not p["trusted"]]
 
 
 def past_frame(state: State, key: str, own: np.void, start: float, end: float, read: Readings | None = None) -> Frame:
@@ -167,11 +181,13 @@ def _histories(state: State, keys: Sequence[str], dry_run: bool = False) -> Iter
         frame = past_frame(state, key, own.copy() if dry_run else own, starts[key], ends[key], read)
         if len(frame.times):
             frame = frame.take(frame.times >= frame.times[-1] - history_span(frame.intervals[-1]))
-            yield History(key, frame, *permissions(state, [key], frame), state.tracker.anomaly(key))
+            learn, trusted, refused = permissions(state, [key], frame)
+            yield History(key, frame, learn, trusted, state.tracker.anomaly(key), refused)
 
 
 def _take_up(state: State, history: History) -> None:
     state.changes.work += history.frame.values.size
+    state.changes.is_retold = True
     for own in (own for key in state.members(history.series) if (own := state.record(key)) is not None):
         own["unlearned"], own["first_time"] = 0, min(own["first_time"], history.frame.times[0])
         own["readings"] = max(own["readings"], len(history.frame.times))

@@ -76,6 +76,11 @@ def accept(id: str) -> tuple[Json, int]:
     return _ordered(actions.accept(service(), id))
 
 
+@api.delete("/incidents/<id>/accept")
+def undo_accept(id: str) -> tuple[Json, int]:
+    return _ordered(actions.undo_accept(service(), id))
+
+
 @api.get("/versions")
 def version_list() -> Json:
     return _listed(versions.listing(service(), query(asking.OfMonitor).monitor))

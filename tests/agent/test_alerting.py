@@ -77,6 +77,7 @@ def test_what_had_ended_when_the_agent_caught_up_is_one_digest(project, monkeypa
     monkeypatch.setattr("woodward.plugins.runner.PAGE_SECONDS", -1)
     project.configure(above=None, detect=True)
     values = with_outages(1500, 600, 900, 1495)
+    values[1495:] += 100  # more than this time of day has had
     project.poll()
     for part in (values[:610], values[610:910], values[910:]):
         project.feed(part)

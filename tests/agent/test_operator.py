@@ -202,7 +202,7 @@ def test_a_damaged_or_newer_export_is_refused(warm, harm, message):
     with zipfile.ZipFile(good) as source, zipfile.ZipFile(bad, "w") as target:
         for name in source.namelist():
             data = source.read(name).replace(b'"format": 2', b'"format": 99' if harm == "format" else b'"format": 2')
-            target.writestr(name, bytes(len(data)) if (harm, name) == ("block", "detector/model/0") else data)
+            target.writestr(name, bytes(len(data)) if (harm, name) == ("block", "detector/series/0") else data)
     if harm == "cut":
         bad.write_bytes(good.read_bytes()[:2000])
     before = warm.rows("snapshots", "list")

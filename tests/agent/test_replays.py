@@ -122,7 +122,7 @@ def test_a_logs_counts_are_replayed_under_the_defaults_of_log_series(project):
 
 
 def test_explain_names_the_budget_and_a_learned_routine(project):
-    day, nightly = 288, with_outages(288 * 12, *range(288 * 4 + 24, 288 * 12, 288), length=6)
+    day, nightly = 288, with_outages(288 * 12, *range(288 * 8 + 24, 288 * 12, 288), length=6)
     mild = noise(len(nightly), 1)
     mild[2000] = 103.9
     project.configure(false_alarms="1/year", min_change=None)

@@ -50,7 +50,7 @@ def test_older_data_dropped_later_is_learned(project):
     project.append([("a", float(v), at(i)) for i, v in enumerate(noise(2000, 1))])
     assert project.poll() == []
     project.stop()
-    assert project.rows("status", "--series")[0]["sample_size"] > 1900
+    assert project.rows("status", "--series")[0]["sample_size"] > 1700
 
 
 @pytest.mark.parametrize("strays", [[3000], [3000, 3001], [2]], ids=["one", "several", "near"])

@@ -29,7 +29,7 @@ def warm(project):
 
 
 def test_an_incident_that_a_stricter_rule_would_not_have_opened_resolves(warm, monkeypatch):
-    warm.feed([140] * 5)
+    warm.feed(noise(5, 1, 140))
     assert warm.poll()[0]["status"] == "firing"
     warm.crash()
     never_anomalous(monkeypatch)

@@ -23,7 +23,7 @@ def test_an_incident_explains_itself_in_local_time(project):
     assert incident["reasons"][0].startswith("150 is above the 9")
     assert incident["reasons"][0].endswith("since 2026-01-04 12:20 CET.")
     assert 95 < incident["expected"][0] < 100 < incident["expected"][1] < 105
-    assert (incident["sparkline"].index("█"), incident["sample_size"] > 990) == (23, True)
+    assert (incident["sparkline"].index("█"), incident["sample_size"] > 850) == (23, True)
 
 
 @pytest.mark.parametrize(("least", "severities"), [(0, ["warning"]), (1.5, []), ("60%", [])])

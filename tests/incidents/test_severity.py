@@ -7,7 +7,7 @@ import pytest
 from support.project import START, noise
 
 from woodward.agent.config import ConfigError
-from woodward.agent.incidents.rules import Reading
+from woodward.agent.detection.conditions import Reading
 from woodward.agent.incidents.severity import Impact, measure_of
 from woodward.agent.text import moment
 
@@ -91,7 +91,7 @@ def test_a_large_change_is_critical_once_it_lasts(values, spread, learned, sever
     impact = Impact()
     for minute, value in enumerate(values):
         size = abs(value - 100) / spread if spread else np.nan
-        impact.add(Reading(60 * minute, value, 2, 100, 100 - spread, 100 + spread, size, "", 1), "level")
+        impact.add(Reading(60 * minute, value, 2, True, 100, 100 - spread, 100 + spread, size), "level")
     assert impact.severity(60 * (len(values) - 1), learned) == severity
 
 
