@@ -9,16 +9,16 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from events import alerts
-from watching import openings, watch
+from watching import MACHINE, METRIC, openings, watch
 
 DAY, WEEK = 86400, 7 * 86400
 MONDAY = 1767571200.0
 KINDS = ("Gaussian", "log-normal", "Poisson", "autocorrelated", "seasonal", "trending")
 WARM_WEEKS = 2
 CROWD = 200
-# interval, crowd, runs, weeks
-CELLS = [(10, 1, 3, 4), (300, 1, 4, 52), (3600, 1, 8, 52), (300, 10, 1, 52)]
-CELLS += [(10, CROWD, 1, 1), (300, CROWD, 1, 13), (3600, CROWD, 1, 52)]
+# interval, crowd, runs, weeks, and how the series are related
+CELLS = [(10, 1, 3, 4), (300, 1, 4, 52), (3600, 1, 8, 52), (300, 10, 1, 52), (300, 20, 1, 26, MACHINE)]
+CELLS += [(60, CROWD, 1, 2), (300, CROWD, 1, 13), (3600, CROWD, 1, 52)]
 SHIFTS = 50
 
 
@@ -44,11 +44,12 @@ def monitor(kind: str, times: np.ndarray, crowd: int, random: np.random.Generato
     return np.column_stack(columns), deviations[0]
 
 
-def share_of_budget(kind: str, interval: int, crowd: int, runs: int, weeks: int) -> float:
+def share_of_budget(kind: str, interval: int, crowd: int, runs: int, weeks: int, key: str = METRIC) -> float:
     times = MONDAY + np.arange(0, (WARM_WEEKS + weeks) * WEEK, interval, float)
     alarms = 0
     for run in range(runs):
-        opened = openings(watch(times, monitor(kind, times, crowd, np.random.default_rng([1, run, interval]))[0]))
+        values, _ = monitor(kind, times, crowd, np.random.default_rng([1, run, interval]))
+        opened = openings(watch(times, values, key=key))
         alarms += alerts(opened[opened >= MONDAY + WARM_WEEKS * WEEK])
     return alarms / (weeks * runs)
 

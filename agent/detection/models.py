@@ -248,7 +248,6 @@ class Models:
             times = time - interval * np.arange(max(ESTABLISHED, min(3 * DAY / interval, 4 * ESTABLISHED)), 0, -1)
             zeros = np.zeros(len(times))
             frame = Frame(zeros.astype(np.int32), times, zeros, zeros + interval, zeros > 0, zeros.astype(np.int32))
-            own["quantum"] = 1  # so one error is no outage
             self.replay(own, self.rows(frame, LEARN))
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.detection import WEEK, Watch, clock, noise, watch
+from support.detection import WEEK, noise, watch
 
 ROWS = 3 * WEEK // 300
 METRICS = [f"metric{number}" for number in range(20)]
@@ -23,11 +23,10 @@ def test_a_clean_crowd_keeps_its_budget_and_one_gross_series_alerts_at_once(keys
 def test_many_mild_surprises_on_one_machine_are_one_alert():
     values = table(20)
     values[5000:5003, :14] += 2.5
-    values[5500:5503, 0] += 2.5
     seen = watch(values, keys=METRICS)
     assert {found.series for found in seen.sent(5000, 5003)} <= set(METRICS[:14])
     assert "other series with its labels" in seen.sent(5000, 5003)[0].evidence.finding
-    assert seen.sent(5500, 5510) == []
+    assert max(found.reading.size for found in seen.sent(5000, 5003)) < 2.5
 
 
 def test_a_mild_shift_on_many_machines_is_found():
@@ -65,10 +64,9 @@ def test_a_newcomer_starts_from_what_its_siblings_know(gain):
     assert own == [("anomalous", seen.times[5100])]
 
 
-@pytest.mark.parametrize(("rates", "alerts"), [([50, 51, 49], True), ([0.07, 0, 0], False)])
-def test_a_new_count_of_errors_starts_from_zero(rates, alerts):
-    keys, values = [f'requests{{status="{status}"}}' for status in (200, 502, 301, 404)], table(4)
-    values[:, 1], values[6000:6003, 1] = np.nan, rates
-    assert (
-        any(found.series == keys[1] for found in Watch(keys=keys).feed(clock(ROWS), values).sent(6000, 6003)) == alerts
-    )
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("status", "alerts"), [(502, True), (304, False)])
+def test_a_new_count_of_errors_starts_from_zero(status, alerts, seed):
+    keys, values = ['requests{status="200"}', f'requests{{status="{status}"}}'], table(2, seed)
+    values[:6000, 1], values[6000:, 1] = np.nan, values[6000:, 1] / 2
+    assert any(found.series == keys[1] for found in watch(values, keys=keys).sent(6000, 6003)) == alerts
