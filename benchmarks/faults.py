@@ -186,7 +186,8 @@ def check_incidents(found, expected):
         return sorted([row[field] for field in ("series", "opened_at", *fields)] for row in chosen)
 
     assert of_kind(found, "limit", "id", "resolved_at") == of_kind(expected, "limit", "id", "resolved_at") != []
-    assert of_kind(found, "anomaly") == of_kind(expected, "anomaly") != []
+    anomalies = of_kind(found, "anomaly"), of_kind(expected, "anomaly")
+    assert anomalies[0] == anomalies[1] != [], anomalies
 
 
 def failover(folder, server):

@@ -51,6 +51,7 @@ class _Rehearsal(Source):
     def poll(self, cursor: Any) -> Iterator[Item]:
         values = np.sin(np.arange(300.0)) + 100 * np.isin(np.arange(300) // 10, (20, 29))
         yield Batch(['value{pod="a"}'], values, 60.0 * np.arange(300), index=np.zeros(300, int))
+        yield Batch(['value{pod="a"}'], values[-1:] + 100, np.array([60.0 * 299]), index=np.zeros(1, int))  # restated
         yield Checkpoint(1)
 
 
@@ -65,7 +66,7 @@ def rehearse() -> None:
         monitor = Monitor(store, config, store.shards.register("m", 1, None)[0], lease, lambda: 60.0 * 300)
         monitor.poll()
         service = Service(store, config, monitor.journal.clock, in_agent=True, patience=0)
-        for incident in store.incidents.find():
+        for incident in reversed(store.incidents.find()):
             actions.accept(service, incident["id"])
         monitor.attend(60)
         monitor.journal.record(Retrain())

@@ -172,9 +172,9 @@ def _threshold(monitor: Record, kind: int, row: Record) -> float:
 def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes: Record, count: int) -> int:
     monitor = all_.monitor[0]
     if not math.isnan(row.score):
-        fit = threshold.CROWDED if row.series_count >= FEWEST_MEMBERS else threshold.OWN
-        onset = row.further if row.settled else row.evidence
-        threshold.note(monitor.peaks[ALONE], row, onset, _allowed(monitor, row), fit[0], fit[1])
+        onset, is_crowd = row.further if row.settled else row.evidence, row.series_count >= FEWEST_MEMBERS
+        slope = threshold.CROWD_SLOPE if is_crowd else threshold.SLOPE
+        threshold.note(monitor.peaks[ALONE], row, onset, _allowed(monitor, row), slope, is_crowd)
     bar = _threshold(monitor, ALONE, row) if row.evidence > 0 else 1.0
     row.score += row.evidence / bar
     member.age += 1
@@ -245,8 +245,8 @@ def _close_round(all_: Pools, bank: Record, number: int, kind: int, row: Record)
         if kind == MACHINE and evidence > FLOORS[MACHINE]:
             evidence *= _unlikeness(all_, bank, number)
             forests.update(bank, 0, monitor.vector, row.time)
-        slope = threshold.OWN[1] * (1 + RIVALS * math.log(max(row.series_count / pool.size, 1.0)))
-        threshold.note(monitor.peaks[kind], row, evidence, _allowed(monitor, row), threshold.OWN[0], slope)
+        slope = threshold.SLOPE * (1 + RIVALS * math.log(max(row.series_count / pool.size, 1.0)))
+        threshold.note(monitor.peaks[kind], row, evidence, _allowed(monitor, row), slope, False)
         pool.calm = 0 if pool.over or evidence > _threshold(monitor, kind, row) / 2 else pool.calm + 1
     pool.raised &= pool.calm < SETTLING // 2
     pool.judged, pool.size, pool.count = pool.judged + 1, pool.count, 0

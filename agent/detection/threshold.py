@@ -23,11 +23,10 @@ PEAKS = record(
     sketch=SKETCH,
 )
 
-# The tail is fitted between this share of the blocks' peaks and three times as many, and this much of its slope is
-# believed. Evidence saturates, and the highest peaks of a series or a pool are mostly real incidents.
-OWN = 0.2, 0.13
-# The highest of many single series is another matter: each has some quirk, and their tail is far heavier.
-CROWDED = 0.04, 3.0
+BULK = 0.2  # the tail is fitted between this share of the blocks' peaks and three times as many
+SLOPE = 0.13  # how much of its slope is believed: evidence saturates, and the highest peaks are mostly real incidents
+# Each of many series has some quirk, so their highest has a Pareto tail. It steepens beyond where it is fitted.
+CROWD_BULK, CROWD_SLOPE = 0.12, 1.5
 TIGHTER = 0.4  # the least threshold rises by this share for each factor of e by which the budget is tighter
 
 
@@ -44,22 +43,26 @@ def least(floor: float, tightness: float) -> float:
 
 
 @part
-def note(peaks: Record, row: Record, evidence: float, allowed: float, bulk: float, slope: float) -> None:
+def note(peaks: Record, row: Record, evidence: float, allowed: float, slope: float, is_crowd: bool) -> None:
     """Count evidence in, and fit again whenever a block of time ends. `allowed` is in alerts a second."""
     if not peaks.end - 2 * HOUR - 2 * peaks.width < row.time < peaks.end:
         if peaks.width:
-            _fit(peaks, row, allowed, bulk, slope)
+            _fit(peaks, row, allowed, slope, is_crowd)
         peaks.width = min(max(peaks.span / (2 * CALIBRATIONS), 2 * row.interval), max(HOUR, 4 * row.interval))
         peaks.top, peaks.end = 0, row.time + peaks.width - row.interval / 2
     peaks.top = max(peaks.top, evidence)
 
 
 @step
-def _fit(peaks: Record, row: Record, allowed: float, bulk: float, slope: float) -> None:
+def _fit(peaks: Record, row: Record, allowed: float, slope: float, is_crowd: bool) -> None:
     fading = math.exp(-peaks.width / max(MEMORY, 1000 * row.interval))
     peaks.span, peaks.blocks = peaks.span * fading + peaks.width, peaks.blocks + 1
-    rank = max(bulk * peaks.span / peaks.width, 2.0)
+    rank = max((CROWD_BULK if is_crowd else BULK) * peaks.span / peaks.width, 2.0)
     sketch.insert(peaks.sketch, peaks.top)
     sketch.fade(peaks.sketch, fading, math.inf)
     outer, inner = sketch.ranked(peaks.sketch, rank), sketch.ranked(peaks.sketch, 3 * rank)
-    peaks.fitted = outer + slope * (outer - inner) / math.log(3) * math.log(rank / (allowed * peaks.span))
+    thirds = math.log(rank / (allowed * peaks.span)) / math.log(3)  # steps of that size out to the budget
+    if is_crowd:
+        peaks.fitted = (1 + outer) * ((1 + outer) / (1 + inner)) ** (slope * thirds) - 1
+    else:
+        peaks.fitted = outer + slope * (outer - inner) * thirds

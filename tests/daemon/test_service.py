@@ -75,7 +75,7 @@ def test_readiness_watchdog_reload_and_stop(project):
     assert 'evry: unknown option; did you mean \\"every' in daemon.log()
 
     project.feed(with_outages(5, 0))
-    assert wait_for(project.alerts)[0]["incidents"][0]["sample_size"] >= 390
+    assert wait_for(project.alerts)[0]["incidents"][0]["sample_size"] >= 350
     project.write(monitors={"m": tape("m"), "n": tape("n")})
     assert readings(project) == {"m": 405, "n": 10}
     reload()

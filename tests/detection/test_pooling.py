@@ -20,6 +20,15 @@ def test_a_clean_crowd_keeps_its_budget_and_one_gross_series_alerts_at_once(keys
     assert [(found.series, found.time) for found in seen.sent(6000, 6006)] == [(keys[3], seen.times[6000])]
 
 
+@pytest.mark.parametrize("keys", [METRICS, HOSTS, HOSTS[:5]])
+@pytest.mark.parametrize("first", [300, 4032])
+def test_ten_outages_in_a_week_are_ten_alerts_in_a_crowd_too(keys, first):
+    values, starts = table(len(keys)), first + 190 * np.arange(10)
+    for number, start in enumerate(starts):
+        values[start : start + 6, number % len(keys)] -= 20
+    assert set(starts) <= set(watch(values, keys=keys).opened())
+
+
 def test_many_mild_surprises_on_one_machine_are_one_alert():
     values = table(20)
     values[5000:5003, :14] += 2.5

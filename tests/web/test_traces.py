@@ -50,7 +50,7 @@ def test_the_latest_word_on_a_period_stands():
         return {"kind": kind, "first_time": start, "last_time": end, "text": "decided"}
 
     def states(notes, *said):
-        said = [{"start": start, "end": end, "trusted": trusted} for start, end, trusted in said]
+        said = [{"start": start, "end": end, "trusted": trusted, "incident": None} for start, end, trusted in said]
         return [period["state"] for period in traces.periods(notes, said)]
 
     assert states([note("safe", 0, 5), note("unsafe", 10, 20), note("unsafe", 10, 20)]) == ["left_out"]
