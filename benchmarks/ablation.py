@@ -20,14 +20,14 @@ HEARD = "series.py", "else EVERY_STATISTIC"
 # In a file of agent/detection, this text becomes that.
 EDITS = {
     "Nothing": [],
-    "Random cut forest": [("pooling.py", "FOREST_POWER = 0.3", "FOREST_POWER = 0"), ("pooling.py", "(0.42,", "(0.9,")],
+    "Random cut forest": [("pooling.py", "FOREST_POWER = 0.3", "FOREST_POWER = 0"), ("pooling.py", "(0.46,", "(0.9,")],
     "Isolation heights": [
         ("surprise.py", "MOST_ISOLATED = 0.4,", "MOST_ISOLATED = 0.0,"),
         ("episodes.py", "NOTABLE = 1.4", "NOTABLE = 1.1"),
     ],
     "Sample size": [("surprise.py", "/ chance", ""), ("surprise.py", "edge * doubt", "edge")],
     "Pools": [("pooling.py", "if member.pools[kind]:", "if member.pools[kind] < 0:")],
-    "Fitted thresholds": [("pooling.py", ", peaks.fitted)", ", 0.0)")],
+    "Fitted thresholds": [("pooling.py", ", fitted)", ", 0.0)")],
     "Cooldown": [("pooling.py", "COOLDOWN * member.recent", "0.0")],
     "Guard": [("episodes.py", "work.guard and", "False and")],
     "Seasons and cycles": [

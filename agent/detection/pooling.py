@@ -22,8 +22,10 @@ CALM, MINOR, SENT = range(3)
 OPENED_MINOR, OPENED, FURTHER, ENDED, WARNED = range(5)
 
 FEWEST_MEMBERS = 4  # of a pool or a crowd
-FLOORS = (0.42, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
-RIVALS = 2.0  # a pool's fitted slope grows by this for each factor of e in the number of its like
+FLOORS = (0.46, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
+BELIEF = 0.1  # in a fitted tail's slope: evidence saturates, and the highest peaks are mostly real incidents
+ABOVE_CROWD = 4.5  # each of many series has some quirk, and no tail fits them; one must be so far above their peaks
+RIVALS = 2.5  # the belief in a pool's slope grows by this for each factor of e in the number of its like
 BLAMED = 1 / 3  # a pool's alert is on the members with this share of the largest surprise
 # Just after an alert, the next must be so much stronger. That fades over so many readings, or for slow data a night.
 COOLDOWN, COOLDOWN_READINGS, COOLDOWN_TIME = 2.0, 32.0, 8 * HOUR
@@ -150,32 +152,34 @@ def decide(all_: Pools, bank: Record, rows: Record, first: int, changes: Record)
 @kernel
 def score_alone(monitor: Record, rows: Record) -> None:
     for row in rows:
-        row.score += row.evidence / _threshold(monitor[0], ALONE, row)
+        row.score += row.evidence / _threshold(monitor[0], ALONE, row, 1)
 
 
-@step
-def _allowed(monitor: Record, row: Record) -> float:
-    """Alerts a second, for each kind of evidence."""
-    return threshold.budget(monitor.false_alarms, row.interval) * monitor.share / min(max(row.series_count, 1), 3)
-
-
-@step
-def _threshold(monitor: Record, kind: int, row: Record) -> float:
+@part
+def _threshold(monitor: Record, kind: int, row: Record, pool_size: int) -> float:
+    """For a series alone, `pool_size` is its machine's."""
     peaks, crowd = monitor.peaks[kind], max(row.series_count, 1)
     if crowd >= FEWEST_MEMBERS and peaks.blocks < SETTLING // 2:  # among many, some first judgement is always gross
         return math.inf
-    tightness = threshold.budget(math.nan, row.interval) / threshold.budget(monitor.false_alarms, row.interval)
-    return max(threshold.least(FLOORS[kind], tightness / monitor.share * (crowd if kind == ALONE else 1)), peaks.fitted)
+    allowed = threshold.budget(monitor.false_alarms, row.interval) * monitor.share
+    tightness = threshold.budget(math.nan, row.interval) / allowed
+    if kind == ALONE and crowd >= FEWEST_MEMBERS:
+        # A machine's pool alerts on one gross member however often, so alone a member must be rare too.
+        fitted = threshold.tightened(
+            ABOVE_CROWD * (peaks.far if pool_size >= FEWEST_MEMBERS else peaks.outer), tightness
+        )
+    else:
+        rivals = 1.0 if kind == ALONE else max(crowd / pool_size, 1.0)
+        fitted = threshold.carried_out(peaks, allowed / min(crowd, 3), BELIEF * (1 + RIVALS * math.log(rivals)))
+    return max(threshold.tightened(FLOORS[kind], tightness * (crowd if kind == ALONE else 1)), fitted)
 
 
 @part
 def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes: Record, count: int) -> int:
     monitor = all_.monitor[0]
-    if not math.isnan(row.score):
-        onset, is_crowd = row.further if row.settled else row.evidence, row.series_count >= FEWEST_MEMBERS
-        slope = threshold.CROWD_SLOPE if is_crowd else threshold.SLOPE
-        threshold.note(monitor.peaks[ALONE], row, onset, _allowed(monitor, row), slope, is_crowd)
-    bar = _threshold(monitor, ALONE, row) if row.evidence > 0 else 1.0
+    if not math.isnan(row.score):  # only onsets count, so that an incident is one peak
+        threshold.note(monitor.peaks[ALONE], row, row.further if row.settled or member.state == SENT else row.evidence)
+    bar = _threshold(monitor, ALONE, row, all_.pools[member.pools[MACHINE]].size) if row.evidence > 0 else 1.0
     row.score += row.evidence / bar
     member.age += 1
     member.recent *= max(1 - max(1 / COOLDOWN_READINGS, row.interval / COOLDOWN_TIME), 0.0)
@@ -213,7 +217,7 @@ def _decide_pooled(
     pool.total, pool.largest = pool.total + own, max(pool.largest, own)
     if own == 0 or pool.size < FEWEST_MEMBERS:
         return count
-    bar, evidence = _threshold(monitor, kind, row), _evidence(pool)
+    bar, evidence = _threshold(monitor, kind, row, pool.size), _evidence(pool)
     if kind == MACHINE and not pool.over and evidence > bar:
         evidence *= _unlikeness(all_, bank, number)
     if own >= BLAMED * pool.largest:
@@ -245,9 +249,8 @@ def _close_round(all_: Pools, bank: Record, number: int, kind: int, row: Record)
         if kind == MACHINE and evidence > FLOORS[MACHINE]:
             evidence *= _unlikeness(all_, bank, number)
             forests.update(bank, 0, monitor.vector, row.time)
-        slope = threshold.SLOPE * (1 + RIVALS * math.log(max(row.series_count / pool.size, 1.0)))
-        threshold.note(monitor.peaks[kind], row, evidence, _allowed(monitor, row), slope, False)
-        pool.calm = 0 if pool.over or evidence > _threshold(monitor, kind, row) / 2 else pool.calm + 1
+        threshold.note(monitor.peaks[kind], row, evidence)
+        pool.calm = 0 if pool.over or evidence > _threshold(monitor, kind, row, pool.size) / 2 else pool.calm + 1
     pool.raised &= pool.calm < SETTLING // 2
     pool.judged, pool.size, pool.count = pool.judged + 1, pool.count, 0
     pool.total, pool.largest, pool.over, pool.fresh = 0, 0, False, False

@@ -1,7 +1,6 @@
 """A monitor's threshold, calibrated on the peaks of its own past evidence.
 
-Evidence is a logarithm of size, so its peaks have about an exponential tail. That is fitted deep in the bulk, where
-real incidents are too few to move it, and carried out to the budget. So the threshold is no quota.
+The peaks are read deep in their bulk, where real incidents are too few to move them. So the threshold is no quota.
 """
 
 import math
@@ -19,15 +18,15 @@ PEAKS = record(
     width="f8",
     span="f8",  # the seconds that the sketch stands for
     blocks="i8",
-    fitted="f8",
+    rank="f8",  # how many blocks had a peak of `outer` or more
+    outer="f8",
+    far="f8",  # the peak at a quarter of that rank, which frequent incidents do move
+    scale="f8",  # of an exponential tail, fitted between that rank and three times it
     sketch=SKETCH,
 )
 
-BULK = 0.2  # the tail is fitted between this share of the blocks' peaks and three times as many
-SLOPE = 0.13  # how much of its slope is believed: evidence saturates, and the highest peaks are mostly real incidents
-# Each of many series has some quirk, so their highest has a Pareto tail. It steepens beyond where it is fitted.
-CROWD_BULK, CROWD_SLOPE = 0.12, 1.5
-TIGHTER = 0.4  # the least threshold rises by this share for each factor of e by which the budget is tighter
+BULK = 0.15  # of the blocks: about 25 hours a week
+TIGHTER = 0.4  # a threshold rises by this share for each factor of e by which the budget is tighter
 
 
 @step
@@ -37,32 +36,37 @@ def budget(false_alarms: float, interval: float) -> float:
 
 
 @step
-def least(floor: float, tightness: float) -> float:
-    """`tightness` is the default budget over what one series or pool may spend."""
-    return floor * max(1 + TIGHTER * math.log(tightness), 0.5)
+def tightened(level: float, tightness: float) -> float:
+    """`tightness` is the default budget over what may be spent."""
+    return level * max(1 + TIGHTER * math.log(tightness), 0.5)
+
+
+@step
+def carried_out(peaks: Record, allowed: float, belief: float) -> float:
+    """Where the fitted tail has `allowed` peaks a second, if its slope is believed this far."""
+    return peaks.outer + belief * peaks.scale * math.log(peaks.rank / (allowed * peaks.span)) if peaks.blocks else 0.0
 
 
 @part
-def note(peaks: Record, row: Record, evidence: float, allowed: float, slope: float, is_crowd: bool) -> None:
-    """Count evidence in, and fit again whenever a block of time ends. `allowed` is in alerts a second."""
+def note(peaks: Record, row: Record, evidence: float) -> None:
+    """Count evidence in, and fit again whenever a block of time ends."""
     if not peaks.end - 2 * HOUR - 2 * peaks.width < row.time < peaks.end:
         if peaks.width:
-            _fit(peaks, row, allowed, slope, is_crowd)
+            _fit(peaks, row)
         peaks.width = min(max(peaks.span / (2 * CALIBRATIONS), 2 * row.interval), max(HOUR, 4 * row.interval))
         peaks.top, peaks.end = 0, row.time + peaks.width - row.interval / 2
     peaks.top = max(peaks.top, evidence)
 
 
 @step
-def _fit(peaks: Record, row: Record, allowed: float, slope: float, is_crowd: bool) -> None:
+def _fit(peaks: Record, row: Record) -> None:
     fading = math.exp(-peaks.width / max(MEMORY, 1000 * row.interval))
     peaks.span, peaks.blocks = peaks.span * fading + peaks.width, peaks.blocks + 1
-    rank = max((CROWD_BULK if is_crowd else BULK) * peaks.span / peaks.width, 2.0)
+    peaks.rank = max(BULK * peaks.span / peaks.width, 2.0)
     sketch.insert(peaks.sketch, peaks.top)
     sketch.fade(peaks.sketch, fading, math.inf)
-    outer, inner = sketch.ranked(peaks.sketch, rank), sketch.ranked(peaks.sketch, 3 * rank)
-    thirds = math.log(rank / (allowed * peaks.span)) / math.log(3)  # steps of that size out to the budget
-    if is_crowd:
-        peaks.fitted = (1 + outer) * ((1 + outer) / (1 + inner)) ** (slope * thirds) - 1
-    else:
-        peaks.fitted = outer + slope * (outer - inner) * thirds
+    peaks.outer, peaks.far = (
+        sketch.ranked(peaks.sketch, peaks.rank),
+        sketch.ranked(peaks.sketch, max(peaks.rank / 4, 2.0)),
+    )
+    peaks.scale = (peaks.outer - sketch.ranked(peaks.sketch, 3 * peaks.rank)) / math.log(3)

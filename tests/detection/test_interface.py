@@ -52,7 +52,7 @@ def test_results_do_not_depend_on_cuts_or_restarts():
 def test_the_saved_layout_is_that_of_the_present_format():
     """Records are saved as their bytes. If this fails in a released format, raise the number and migrate."""
     layouts = repr([dtype.descr for dtype in (SERIES, MEMBER, POOL, MONITOR)])
-    assert (FORMAT, zlib.crc32(layouts.encode())) == (2, 1471467524)
+    assert (FORMAT, zlib.crc32(layouts.encode())) == (2, 750507186)
 
 
 def test_a_warm_series_saves_as_plain_arrays_within_its_size():
