@@ -9,9 +9,10 @@ from .layout import DAILY, FLAT, FORECASTS, Record
 
 RESOLUTION = 0.3  # the least noise, as a share of the series' smallest step
 TAMED = 4.0  # times the noise: no residual counts for more in what the forecasts learn
+ESTABLISHED = 256  # readings after which a series is sure enough of itself to pass its model on
 YOUTH = 2 * WEEK  # what a series does again and again at this age is its nature
-NOISE_MEMORY = 3 * DAY
-BIAS_MEMORY = DAY
+NOISE_MEMORY = 3 * DAY  # long enough to take in every hour several times
+BIAS_MEMORY = DAY  # a forecast that has been off for this long is moved
 SHORTEST_MEMORY = 32.0  # readings, for slow data
 
 

@@ -16,6 +16,7 @@ from ..forests import packing
 from ..series.frame import Frame
 from . import pooling, series
 from .conditions import Condition
+from .expectation import ESTABLISHED
 from .layout import LEARN, ROW, SERIES, WORK
 from .pooling import CHANGE, MACHINE, MEMBER, METRIC, MONITOR, POOL
 from .settings import Policy, Settings, counts_errors
@@ -28,7 +29,6 @@ Blocks = Callable[[str], Arrays]
 
 BLOCK = 256  # series: few calls for a poll, and little memory for a snapshot
 CHUNK = 2**17  # rows judged at a time
-ESTABLISHED = 256  # readings after which a series has something to pass on, and a monitor can have newcomers
 
 
 class Judged(NamedTuple):

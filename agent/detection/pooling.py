@@ -15,6 +15,7 @@ from ..forests import bank as forests
 from ..forests.compiled import kernel, part, step
 from . import threshold
 from .episodes import NOTABLE, SETTLING, quiet_readings
+from .expectation import ESTABLISHED
 from .layout import ACCEPTING_SOON, ANOMALOUS, NORMAL, ROW, Z256, Record, record
 
 MACHINE, METRIC, ALONE = range(3)
@@ -159,15 +160,15 @@ def score_alone(monitor: Record, rows: Record) -> None:
 def _threshold(monitor: Record, kind: int, row: Record, pool_size: int) -> float:
     """For a series alone, `pool_size` is its machine's."""
     peaks, crowd = monitor.peaks[kind], max(row.series_count, 1)
-    if crowd >= FEWEST_MEMBERS and peaks.blocks < SETTLING // 2:  # among many, some first judgement is always gross
+    # Among many, some first judgement is always gross. Series that were rebuilt from history are past that.
+    if crowd >= FEWEST_MEMBERS and peaks.blocks < SETTLING // 2 and row.sample < ESTABLISHED:
         return math.inf
     allowed = threshold.budget(monitor.false_alarms, row.interval) * monitor.share
     tightness = threshold.budget(math.nan, row.interval) / allowed
     if kind == ALONE and crowd >= FEWEST_MEMBERS:
         # A machine's pool alerts on one gross member however often, so alone a member must be rare too.
-        fitted = threshold.tightened(
-            ABOVE_CROWD * (peaks.far if pool_size >= FEWEST_MEMBERS else peaks.outer), tightness
-        )
+        usual = peaks.far if pool_size >= FEWEST_MEMBERS else peaks.outer
+        fitted = threshold.tightened(ABOVE_CROWD * usual, math.sqrt(tightness * monitor.share))
     else:
         rivals = 1.0 if kind == ALONE else max(crowd / pool_size, 1.0)
         fitted = threshold.carried_out(peaks, allowed / min(crowd, 3), BELIEF * (1 + RIVALS * math.log(rivals)))

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..forests.compiled import kernel
 from .conditions import Description
-from .expectation import YOUTH
+from .expectation import ESTABLISHED, YOUTH
 from .guard import accept_after
 from .layout import CALIBRATED, VALUE, Record, record
-from .models import ESTABLISHED, Models
+from .models import Models
 from .surprise import MEMORY
 
 _FIGURES = record(

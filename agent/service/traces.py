@@ -86,7 +86,8 @@ def as_it_stands(note: StoredDecision, said: Sequence[Period]) -> DecisionNote:
     covering = [p for p in said if p["start"] <= note["last_time"] <= p["end"] and matches(p["match"], note["series"])]
     is_undone = covering and not covering[-1]["trusted"] and covering[-1]["said_at"] >= note["created_at"]
     if is_undone and _STATES.get(note["kind"]) == "learned":
-        return {**note, "kind": "undone", "text": f"had {note['text']}; that is undone"}
+        note = note.copy()
+        note["kind"], note["text"] = "undone", f"had {note['text']}; that is undone"
     return note
 
 

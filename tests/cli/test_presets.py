@@ -15,14 +15,16 @@ from woodward.agent.config import load_config
 from woodward.agent.setup import prometheus as presets
 from woodward.plugins.testing import Reply, Server, poll
 
-NOW = time.time() // 60 * 60
-MINUTES = NOW - 60.0 * np.arange(90, -1, -1)
+
+@pytest.fixture(scope="module")
+def now():
+    return time.time() // 60 * 60
 
 
 @pytest.fixture(scope="module")
-def prometheus(tmp_path_factory):
+def prometheus(tmp_path_factory, now):
     """`lost` has been down for an hour. `gone` was, until it was taken out 20 minutes ago, and so was `deleted`."""
-    fleet = Fleet(MINUTES)
+    fleet = Fleet(minutes := now - 60.0 * np.arange(90, -1, -1))
     fleet.machine("a:9100")
     fleet.service("api", "http_requests_total", "code", "http_request_duration_seconds")
     fleet.service("java", "http_server_requests_seconds_count", "status", "http_server_requests_seconds")
@@ -34,7 +36,7 @@ def prometheus(tmp_path_factory):
     fleet.deployment("cart")
     fleet.deployment("deleted", available=0)
     for name in "lost", "gone":
-        fleet.series[f'up{{job="node",instance="{name}"}}'] = (MINUTES < NOW - 3600) * 1.0
+        fleet.series[f'up{{job="node",instance="{name}"}}'] = (minutes < now - 3600) * 1.0
     for key, values in fleet.series.items():
         if "gone" in key or "deleted" in key:
             values[-20:] = np.nan
@@ -66,12 +68,12 @@ def test_only_what_the_server_has_is_written_and_requests_are_found_by_any_name(
     assert latest(config, "kubernetes")['cpu{container="cart",namespace="shop"}'] == pytest.approx(0.6, rel=0.3)
 
 
-def test_a_dead_target_alerts_and_what_is_removed_closes_its_incident(prometheus, tmp_path):
+def test_a_dead_target_alerts_and_what_is_removed_closes_its_incident(prometheus, now, tmp_path):
     with Project(tmp_path) as project:
         project.path.unlink()
         init(tmp_path, "--prometheus", prometheus)
         project.path.write_text(project.path.read_text().replace("15d", "30m").replace("state/alerts", "alerts"))
-        for project.now in NOW - 60 * np.arange(45.0, -1, -15):
+        for project.now in now - 60 * np.arange(45.0, -1, -15):
             project.poll()
         found = {row["series"]: row for row in project.store.incidents.find(without_minor=True)}
         assert {key: (row["severity"], bool(row["resolved_at"])) for key, row in found.items()} == {
@@ -91,14 +93,14 @@ def test_a_query_without_series_goes_with_its_rule_and_many_series_take_a_longer
     assert "inodes" not in text and "step: 5m" in text
 
 
-def test_every_preset_can_be_written_unseen_and_is_valid_promql(prometheus, tmp_path):
+def test_every_preset_can_be_written_unseen_and_is_valid_promql(prometheus, now, tmp_path):
     init(tmp_path, *(f"--preset={name}" for name in PRESETS))
     config = load_config(tmp_path / "config.yaml")
     assert tuple(config.monitors) == PRESETS
     for monitor in config.monitors.values():
         assert [rule.match["series"] for rule in monitor.rules] == list(monitor.source["queries"])
         for query in monitor.source["queries"].values():
-            presets.server_at(prometheus).evaluate(query, NOW, NOW, 60, [])
+            presets.server_at(prometheus).evaluate(query, now, now, 60, [])
 
 
 def test_a_password_stays_out_of_the_config(prometheus, tmp_path):

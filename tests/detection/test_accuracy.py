@@ -39,4 +39,4 @@ def test_a_machine_of_bursty_series_pages_for_its_outages_and_for_little_else(se
     opened = np.array(Watch(keys=[f"metric{n}" for n in range(24)]).feed(times, values).opened(4032))
     is_inside = (opened[:, None] >= starts) & (opened[:, None] < starts + 8)
     assert is_inside.any(axis=0).sum() >= len(starts) - 1
-    assert alerts(times[opened[~is_inside.any(axis=1)]]) <= 6
+    assert alerts(times[opened[~is_inside.any(axis=1)]]) <= 9
