@@ -20,12 +20,13 @@ PEAKS = record(
     blocks="i8",
     rank="f8",  # how many blocks had a peak of `outer` or more
     outer="f8",
-    far="f8",  # the peak at a quarter of that rank, which frequent incidents do move
+    far="f8",  # the peak at a quarter of that rank, as far as frequent incidents cannot have moved it
     scale="f8",  # of an exponential tail, fitted between that rank and three times it
     sketch=SKETCH,
 )
 
 BULK = 0.15  # of the blocks: about 25 hours a week
+FAR_MOST = 3.0  # times `outer`: a peak beyond that is an incident, and no part of the tail
 TIGHTER = 0.4  # a threshold rises by this share for each factor of e by which the budget is tighter
 
 
@@ -65,8 +66,6 @@ def _fit(peaks: Record, row: Record) -> None:
     peaks.rank = max(BULK * peaks.span / peaks.width, 2.0)
     sketch.insert(peaks.sketch, peaks.top)
     sketch.fade(peaks.sketch, fading, math.inf)
-    peaks.outer, peaks.far = (
-        sketch.ranked(peaks.sketch, peaks.rank),
-        sketch.ranked(peaks.sketch, max(peaks.rank / 4, 2.0)),
-    )
+    peaks.outer = sketch.ranked(peaks.sketch, peaks.rank)
+    peaks.far = min(sketch.ranked(peaks.sketch, max(peaks.rank / 4, 2.0)), FAR_MOST * peaks.outer)
     peaks.scale = (peaks.outer - sketch.ranked(peaks.sketch, 3 * peaks.rank)) / math.log(3)

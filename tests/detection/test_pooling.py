@@ -20,13 +20,14 @@ def test_a_clean_crowd_keeps_its_budget_and_one_gross_series_alerts_at_once(keys
     assert [(found.series, found.time) for found in seen.sent(6000, 6006)] == [(keys[3], seen.times[6000])]
 
 
-@pytest.mark.parametrize("keys", [METRICS, HOSTS, HOSTS[:5]])
-@pytest.mark.parametrize("first", [300, 4032])
-def test_ten_outages_in_a_week_are_ten_alerts_in_a_crowd_too(keys, first):
+@pytest.mark.parametrize("keys", [METRICS, METRICS[:5], HOSTS, HOSTS[:5]])
+@pytest.mark.parametrize(("first", "hit"), [(300, 5), (4032, 1), (4032, 5)])
+def test_ten_outages_in_a_week_are_ten_alerts_in_a_crowd_too(keys, first, hit):
     values, starts = table(len(keys)), first + 190 * np.arange(10)
     for number, start in enumerate(starts):
-        values[start : start + 6, number % len(keys)] -= 20
-    assert set(starts) <= set(watch(values, keys=keys).opened())
+        values[start : start + 6, number % hit] -= 30
+    seen = watch(values, keys=keys)
+    assert all(seen.opened(start, start + 6) for start in starts)
 
 
 def test_many_mild_surprises_on_one_machine_are_one_alert():
