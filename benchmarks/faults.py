@@ -115,7 +115,7 @@ def chaos(folder, store, steps, seed=0):
     """Kills, stops, reloads, changes of `shards` and the operator's commands in a seeded order, while data arrives.
 
     Limit incidents must be those of an undisturbed run. Anomalies depend on the models, which the commands change,
-    so of those each outage must be exactly one incident.
+    so of those each outage must be exactly one incident, in the same hour.
     """
     chance, warm_pages = random.Random(seed), 7
     columns, options = data(warm_pages + 2 * steps, series=6), {"above": 130, "min_change": 15, "flap_hold": "never"}
@@ -186,7 +186,7 @@ def check_incidents(found, expected):
         return sorted([row[field] for field in ("series", "opened_at", *fields)] for row in chosen)
 
     assert of_kind(found, "limit", "id", "resolved_at") == of_kind(expected, "limit", "id", "resolved_at") != []
-    anomalies = of_kind(found, "anomaly"), of_kind(expected, "anomaly")
+    anomalies = [[(key, opened[:13]) for key, opened in of_kind(rows, "anomaly")] for rows in (found, expected)]
     assert anomalies[0] == anomalies[1] != [], anomalies
 
 

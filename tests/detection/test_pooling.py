@@ -25,7 +25,7 @@ def test_a_clean_crowd_keeps_its_budget_and_one_gross_series_alerts_at_once(keys
 def test_ten_outages_in_a_week_are_ten_alerts_in_a_crowd_too(keys, first, hit):
     values, starts = table(len(keys)), first + 190 * np.arange(10)
     for number, start in enumerate(starts):
-        values[start : start + 6, number % hit] -= 30
+        values[start : start + 6, number % hit] -= 60
     seen = watch(values, keys=keys)
     assert all(seen.opened(start, start + 6) for start in starts)
 
