@@ -1,16 +1,25 @@
-"""Writes options.md and commands.md from the code. Run `make docs`; a test fails when they are stale."""
+"""Writes the reference pages from the code. Run `make docs`; a test fails when they are stale."""
 
+import ast
+import inspect
+import re
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import click
+import flask
+import pydantic
 
+from woodward import plugins
+from woodward.agent import forests
 from woodward.agent.cli import woodward
 from woodward.agent.config import values
 from woodward.agent.config.schema import File, MonitorConfig, Route
 from woodward.agent.config.watch import Judging
 from woodward.agent.matching import Match
-from woodward.plugins import Notifier, Source
+from woodward.agent.web import api, asking
+from woodward.plugins import Notifier, Source, testing
 from woodward.plugins.describe import options_of, summary
 from woodward.plugins.discovery import Catalog
 from woodward.plugins.http import Http
@@ -83,7 +92,67 @@ def commands_page():
     return "\n\n".join([f"{NOTE}\n# Commands", *helps(woodward)]) + "\n"
 
 
+def api_page():
+    app = flask.Flask("docs", static_folder=None)
+    app.register_blueprint(api.api)
+    parts = [f"{NOTE}\n# API", api.__doc__.strip(), "[The web page](web.md#who-may-do-what) says who may call it."]
+    for rule in app.url_map.iter_rules():
+        view, (method,) = app.view_functions[rule.endpoint], rule.methods - {"HEAD", "OPTIONS"}
+        models = [getattr(asking, name) for name in re.findall(r"asking\.(\w+)", inspect.getsource(view))]
+        parameters = [
+            f"`{option.name}`" + (" (required)" if option.required else f" ({option.default})" * bool(option.default))
+            for model in models
+            for option in options_of(model)
+        ]
+        path = re.sub("<(?:int:)?(.*?)>", lambda found: found[1].upper(), rule.rule)
+        parts += [f"## `{method} {path}`", inspect.getdoc(view)]
+        parts += [f"Parameters: {', '.join(parameters)}."] if parameters else []
+    return "\n\n".join(parts) + "\n"
+
+
+def call(name, function):
+    kept = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    text = re.sub(r"<class 'numpy\.(\w+)'>", r"'\1'", str(inspect.Signature(kept)))
+    return f"`{name}{re.sub('=<.*?>(?=[,)])', '=...', text)}`"
+
+
+def members(kind):
+    """Its public fields and methods, with those of its bases in this package, each with its docstring."""
+    found = {}
+    for owner in (owner for owner in reversed(kind.__mro__) if owner.__module__.startswith("woodward")):
+        body = ast.parse(inspect.getsource(owner)).body[0].body
+        for node, following in pairwise([*body, None]):
+            if isinstance(node, ast.AnnAssign):
+                text = getattr(following.value, "value", "") if isinstance(following, ast.Expr) else ""
+                found[node.target.id] = f"`{ast.unparse(node)}`", text
+            elif isinstance(node, ast.FunctionDef) and node.name[0] != "_":
+                method = getattr(kind, node.name)
+                shown = call(node.name, method) if callable(method) else f"`{node.name}`"
+                found[node.name] = shown, ast.get_docstring(node) or ""
+    return [
+        f"- {shown}{text and ': '}{' '.join(text.split())}" for name, (shown, text) in found.items() if name[0] != "_"
+    ]
+
+
+def library_page():
+    parts = [f"{NOTE}\n# Library", "[Writing a plugin](plugins.md) and [The forests](forests.md) show these in use."]
+    for title, module in {"Plugins": plugins, "Testing": testing, "Forests": forests}.items():
+        parts += [f"## {title}", f"In `{module.__name__}`."]
+        for name in module.__all__:
+            thing = getattr(module, name)
+            if callable(thing) and thing.__module__.startswith("woodward"):
+                is_class = inspect.isclass(thing)
+                is_model = is_class and issubclass(thing, pydantic.BaseModel)
+                about = ast.get_docstring(ast.parse(inspect.getsource(thing)).body[0])
+                listed = "\n".join(members(thing)) if is_class else None
+                is_called = not is_model and inspect.isfunction(thing.__init__ if is_class else thing)
+                parts += filter(None, [f"### {name}", is_called and call(name, thing), about, listed])
+    return "\n\n".join(parts) + "\n"
+
+
+PAGES = {"options.md": options_page, "commands.md": commands_page, "api.md": api_page, "library.md": library_page}
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent
-    (folder / "options.md").write_text(options_page(), encoding="utf-8")
-    (folder / "commands.md").write_text(commands_page(), encoding="utf-8")
+    for name, page in PAGES.items():
+        (folder / name).write_text(page(), encoding="utf-8")

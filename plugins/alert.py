@@ -77,6 +77,8 @@ class Alert(_Message):
     annotations: dict[str, str] = {}
     """Of all its current incidents. Where they differ, the worst one's."""
     started_at: datetime
+    """When its first incident opened."""
     created_at: datetime
     url: str | None = None
+    """A link to the incident, if `web` is set."""
     incidents: list[Incident]

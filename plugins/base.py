@@ -31,9 +31,11 @@ class Context:
     timezone: tzinfo = UTC
     """The monitor's time zone, for times that carry none."""
     every: float = 60.0
+    """How often the monitor polls, in seconds."""
     interval: float | None = None
     """The data's own interval in seconds, if the monitor sets one."""
     now: Callable[[], float] = time.time
+    """The clock, which tests can set."""
     deadline: float = float("inf")
     """On the clock of `time.monotonic`."""
     secrets: frozenset[str] = frozenset()

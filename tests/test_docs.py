@@ -15,14 +15,14 @@ from woodward.agent.cli import woodward
 from woodward.agent.config import load_config
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-GENERATED = "options.md", "commands.md"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language):
     return [
         pytest.param(block, id=f"{page.name}-{number}")
         for page in PAGES
+        if page.parent.name != "guides" and page.name != "plugins.md"  # these are run by tests of their own
         for number, block in enumerate(re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text()))
     ]
 
@@ -34,8 +34,8 @@ def anchors(page):
 
 def test_generated_pages_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "docs" / "generate.py", tmp_path], check=True)
-    stale = [name for name in GENERATED if (ROOT / "docs" / name).read_text() != (tmp_path / name).read_text()]
-    assert stale == [], "run `make docs`"
+    current = {page.name: page.read_text() == (ROOT / "docs" / page.name).read_text() for page in tmp_path.iterdir()}
+    assert current and all(current.values()), f"run `make docs`: {current}"
 
 
 def test_every_option_has_a_meaning():
@@ -45,8 +45,6 @@ def test_every_option_has_a_meaning():
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_configs_are_valid(text, tmp_path, monkeypatch):
     given = yaml.safe_load(text)
-    if "plugin_dirs" in given:
-        pytest.skip("needs the guide's own plugins, with which tests/plugins runs it")
     for name in re.findall(r"\$\{(\w+)\}", text):
         monkeypatch.setenv(name, "https://example.com/0123456789abcdef" if re.search("URL|HOOK", name) else "0" * 32)
     for name in re.findall(r"\$\{(?:file|credential):([^}]+)\}", text):
@@ -83,8 +81,9 @@ def test_commands_and_their_options_exist(page):
     assert unknown == []
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    assert [page for page in PAGES[1:] if f"({page.relative_to(index.parent)})" not in index.read_text()] == [index]
 
 
 def test_every_metric_is_documented_and_the_rules_are_valid():

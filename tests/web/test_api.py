@@ -11,7 +11,7 @@ from woodward.agent.config import load_config
 from woodward.agent.text import iso
 from woodward.agent.web import app, asking
 
-DOCS = (Path(__file__).parents[2] / "docs/web.md").read_text()
+DOCS = "".join((Path(__file__).parents[2] / f"docs/{page}.md").read_text() for page in ("api", "web", "operating"))
 
 
 def at(reading):
