@@ -124,7 +124,9 @@ def test_pager(monkeypatch):
 
 def test_noisy_series():
     *_, before, after = follow("noisy-series")
-    assert "checkout_ms" in before and "checkout_ms" not in after and "orders" in after
+    slow_spell = rows("incidents", "--match", "checkout_ms", "--since", "3d", "--until", "2d")[0]["opened_at"][:10]
+    assert slow_spell in before and "orders" in after
+    assert not [line for line in after.splitlines() if "checkout_ms" in line and slow_spell in line]
 
 
 def test_no_alert():

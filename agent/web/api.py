@@ -121,6 +121,7 @@ def accept(id: str) -> tuple[Json, int]:
 
 @api.delete("/incidents/<id>/accept")
 def undo_accept(id: str) -> tuple[Json, int]:
+    """Takes that back, for this series alone."""
     return _ordered(actions.undo_accept(service(), id))
 
 
