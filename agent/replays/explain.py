@@ -15,18 +15,22 @@ from ...plugins.options import format_duration
 from ...plugins.units import DAY, HOUR, WEEK
 from ...store.rows import IncidentRow
 from ..config import MonitorConfig
+from ..detection.conditions import MODELLED
+from ..detection.pooling import COOLDOWN_READINGS
 from ..errors import NotFoundError, UserError
 from ..incidents.rules import Rules, breaks_limit
 from ..service import Service, charts, deliveries, reports, traces
 from ..shard.state import Changes
 from ..text import iso, numbers
 from .logs import log_defaults
-from .stored import History
+from .stored import History, source_limits
 
 # The reading that is meant is looked for within this many intervals.
 NEAR_INTERVALS = 12
 # A stored band is rounded to a sixteenth of its width, so one that is off by twice that came from another model.
 SAME_BAND = 1 / 8
+# What a reading scores that reached the threshold, and was still not sent.
+HELD_SCORE = 0.99
 
 Cause = Literal[
     "incident",
@@ -93,9 +97,11 @@ class _Case:
         values = charts.readings(self.service, self.subject.shard, [self.subject.key], start, end).values
         return abs(self.value - float(np.median(values))) if len(values) else math.inf
 
-    def incidents(self, ahead: float = 0.0) -> list[IncidentRow]:
+    def incidents(self, ahead: float = 0.0, behind: float = 0.0) -> list[IncidentRow]:
         shards, keys = self.service.siblings(self.subject.shard), self.subject.judged_as
-        return self.service.store.incidents.find(shards=shards, series=keys, since=self.time, until=self.time + ahead)
+        return self.service.store.incidents.find(
+            shards=shards, series=keys, since=self.time - behind, until=self.time + ahead
+        )
 
 
 def explain(service: Service, subject: charts.Subject, at: float | None, replay: bool = True) -> Explanation:
@@ -104,7 +110,7 @@ def explain(service: Service, subject: charts.Subject, at: float | None, replay:
     score, caveats, to_replay = _score(case, replay)
     covering = case.incidents()
     if announced := [row for row in covering if not row["minor"]]:
-        cause, why = "incident", [sentence for row in announced for sentence in _fate(case, row)]
+        cause, why = "incident", [sentence for row in announced for sentence in _fate(case, row, score)]
     else:
         cause, text = _hindrance(case, score, is_minor=bool(covering))
         why = [text, *_what_followed(case), *_what_was_learned(case)]
@@ -187,9 +193,14 @@ def _figures(case: _Case, score: float | None) -> Iterator[str]:
         yield f"Its score was {math.floor(score * 100) / 100:.2f}, against a threshold of 1."
 
 
-def _fate(case: _Case, incident: IncidentRow) -> Iterator[str]:
+def _fate(case: _Case, incident: IncidentRow, score: float | None) -> Iterator[str]:
     (row,) = reports.incident_rows(case.service, [incident])
     yield f"It is in the {row['severity']} incident {row['id']}: {row['reasons'][0]}"
+    if incident["kind"] in MODELLED and score is not None and score < 1:
+        if incident["opened_at"] == case.time:
+            yield "It is under the threshold by itself, and over it once pooled with the related series read after it."
+        else:
+            yield "It is under the threshold, but an incident ends only after a run of normal readings."
     sent = deliveries.in_words(deliveries.handling(case.service, incident), row["suppressed"])
     yield from (f"{line}." for line in dict.fromkeys(sent))
     if not sent:
@@ -199,7 +210,9 @@ def _fate(case: _Case, incident: IncidentRow) -> Iterator[str]:
 def _hindrance(case: _Case, score: float | None, is_minor: bool) -> tuple[Cause, str]:
     """The first thing, on a reading's way to an incident, that stopped it."""
     defaults = log_defaults(case.service, case.subject.shard).get(case.judged_as, {})
-    own, rules = case.options.rules_for(case.subject.key), case.options.rules_for(case.judged_as, **defaults)
+    above = source_limits(case.service, case.subject.shard["monitor"]).get(case.subject.key.partition("{")[0], math.inf)
+    own = case.options.rules_for(case.subject.key, above=above)
+    rules = case.options.rules_for(case.judged_as, **defaults)
     is_beyond, is_outside = (
         breaks_limit(case.value, own.below, own.above),
         case.value < case.low or case.value > case.high,
@@ -215,6 +228,11 @@ def _hindrance(case: _Case, score: float | None, is_minor: bool) -> tuple[Cause,
         return unwanted
     if not is_minor and (routine := _routine(case)):
         return "routine", routine
+    if score is not None and HELD_SCORE <= score < 1 and (earlier := _what_preceded(case)):
+        return (
+            "false_alarms",
+            f"It comes soon after the incident {earlier}, and would have to be stronger to alert again.",
+        )
     if is_minor or (is_outside and score is not None and not is_over):
         budget = reports.budget(case.options, case.subject.interval)
         what = "It was recorded as a minor anomaly" if is_minor else "It is outside the expected range"
@@ -263,6 +281,11 @@ def _routine(case: _Case) -> str | None:
         if is_then and case.distance(note["first_time"], note["last_time"]) < case.distance(case.time - DAY, case.time):
             return f"It comes at the time of a learned routine: the guard {note['text']}."
     return None
+
+
+def _what_preceded(case: _Case) -> str | None:
+    recent = case.incidents(behind=COOLDOWN_READINGS * case.subject.interval)
+    return next((row["id"] for row in reversed(recent) if row["kind"] in MODELLED and not row["minor"]), None)
 
 
 def _what_followed(case: _Case) -> Iterator[str]:

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, cast
 
-from ...plugins import Batch, Checkpoint, Context, Item, Source
+from ...plugins import Batch, Checkpoint, Context, Item, PermanentError, Source
+from ...plugins.discovery import Catalog
 from ...plugins.units import HOUR
 from ...store.rows import Shard
 from ..backtest import Trial, settings_of
@@ -40,6 +41,18 @@ class _Stored(Source):
 
     def poll(self, cursor: object) -> Iterator[Item]:
         return self.items()
+
+
+def source_limits(service: Service, monitor: str) -> Mapping[str, float]:
+    """The `default_above` of the monitor's own source; none if that plugin has gone."""
+    config = service.config
+    try:
+        kind = (config.catalog or Catalog(config.file.plugin_dirs)).load(
+            "source", config.monitors[monitor].source["type"]
+        )
+    except (KeyError, PermanentError):
+        return {}
+    return cast(type[Source], kind).default_above
 
 
 @dataclass
@@ -98,8 +111,12 @@ class History:
         ]
         config.monitors[self.monitor] = tried.model_copy(update={"rules": floors + tried.rules})
         source = {"items": lambda: self._items(), "timeout": HOUR}  # a recipe copies its options, but no function
+
+        class Replayed(_Stored):
+            default_above = source_limits(self.service, self.monitor)
+
         config.sources[self.monitor] = Recipe(
-            source, Context(self.monitor), _Stored, _Stored.model_validate(source), ""
+            source, Context(self.monitor), Replayed, Replayed.model_validate(source), ""
         )
         return Trial(config)
 
