@@ -50,6 +50,11 @@ def _timed(text: str) -> Markup:
     return Markup(_UTC_TIME.sub(r'<time datetime="\1T\2Z">\g<0></time>', dated))
 
 
+def _breakable(key: str) -> Markup:
+    """A narrow column breaks it before its labels and between them, rather than within a name."""
+    return Markup("<wbr>").join(re.split(r"(?={)|(?<=,)", one_line(key)))
+
+
 def _ago(time: str, now: float) -> str:
     passed = round(now - seconds_of_iso(time))
     return f"{duration(max(passed, 1))} ago" if passed >= 0 else f"in {duration(-passed)}"
@@ -78,6 +83,7 @@ _environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _environment.filters |= {
     "ago": _ago,
     "between": _between,
+    "breakable": _breakable,
     "clock": _clock,
     "counted": counted,
     "duration": lambda seconds: format_duration(seconds) if seconds is not None else NOTHING,
