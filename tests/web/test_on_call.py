@@ -204,6 +204,17 @@ def test_an_ended_outage_shows_its_verdict_and_then_that_it_was_accepted(project
     expect(page.get_by_role("button", name="This is normal")).to_have_count(0)
 
 
+def test_a_preview_takes_an_alert_that_only_comes_later_for_the_same_one(project, page, visit):
+    limited(project, flap_hold="never").feed([1] * 5 + [200] * 6 + [1] * 30 + [170] + [1] * 10)
+    project.poll()
+    visit(project)("/preview")
+    page.get_by_label("Least duration").fill("15m")
+    press(page, "Preview")
+    expect(page.get_by_role("heading", name="1 alert, against 2 as configured")).to_be_visible()
+    expect(page.get_by_text("new", exact=True)).to_have_count(0)
+    expect(page.locator("h2:text('No longer raised') + ul li")).to_have_text([re.compile("is 170")])
+
+
 def test_a_long_report_is_an_index_with_a_search(tmp_path, page):
     names, rows = [f"s{n:03}" for n in range(220)], np.c_[START + STEP * np.arange(4), np.full((4, 220), 9)]
     np.savetxt(tmp_path / "wide.csv", rows, "%d", ",", header=",".join(["time", *names]), comments="")
