@@ -91,7 +91,8 @@ class Tracker:
         for condition in conditions:
             changes[condition.series][condition.time].append(condition)
         concerned = np.zeros(len(judged.keys), bool)
-        concerned[[places[key] for key in (*changes, *self.episodes, *self.open.rows) if key in places]] = True
+        astir = filter(self._is_astir, {*self.episodes, *self.open.rows})
+        concerned[[places[key] for key in (*changes, *astir) if key in places]] = True
         concerned[judged.places[beyond_limit]] = True
         for place, rows in _by_series(judged.places, concerned):
             key = judged.keys[place] or ""
@@ -238,20 +239,22 @@ class Tracker:
             episode.wanted_since = None
             return None
         since = episode.wanted_since = reading.time if episode.wanted_since is None else episode.wanted_since
-        lasted, evidence, unit = reading.time - episode.since, episode.evidence or Evidence(), self._unit(key, reading)
+        lasted, evidence = reading.time - episode.since, episode.evidence or Evidence()
         level = "info" if episode.is_minor else rules.severity or episode.impact.severity(lasted, evidence.sample_size)
         if incident := self.open.get(key, kind):
             if _is_worse(level, incident):
-                self.open.update(incident, wording.escalation(reading, unit, level, lasted), level)
+                self.open.update(incident, wording.escalation(reading, self._unit(key, reading), level, lasted), level)
         elif live and reading.time - since >= rules.min_duration:
-            reason, episode.corrected = wording.anomaly(reading, unit, evidence, written(since)), False
+            reason, episode.corrected = wording.anomaly(reading, self._unit(key, reading), evidence, written(since)), False
             facts = details([reason], reading.value, reading.band, evidence.sample_size)
             facts["blame"] = evidence.blame
             return self.announce(key, kind, reading.time, level, facts, edition, version, episode.is_minor)
         return None
 
     def _is_astir(self, key: str) -> bool:
-        return key in self.episodes or key in self.open.rows
+        """Whether its next reading may be news. Of a minor incident only the detector has any, short of a loss."""
+        own, rows = self.episodes.get(key, {}), self.open.rows.get(key, {})
+        return own.keys() != rows.keys() or any(not rows[kind]["minor"] or own[kind].impact.lost for kind in own)
 
     def _step(
         self, key: str, rules: Rules, reading: Reading, changes: Sequence[Condition], live: bool, version: int
