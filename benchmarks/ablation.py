@@ -20,7 +20,7 @@ HEARD = "series.py", "else EVERY_STATISTIC"
 # In a file of agent/detection, this text becomes that.
 EDITS = {
     "Nothing": [],
-    "Random cut forest": [("pooling.py", "FOREST_POWER = 0.3", "FOREST_POWER = 0"), ("pooling.py", "(0.46,", "(0.9,")],
+    "Random cut forest": [("pooling.py", "FOREST_POWER = 0.3", "FOREST_POWER = 0"), ("pooling.py", "(0.5,", "(1.05,")],
     "Isolation heights": [
         ("surprise.py", "MOST_ISOLATED = 0.4,", "MOST_ISOLATED = 0.0,"),
         ("episodes.py", "NOTABLE = 1.4", "NOTABLE = 1.1"),

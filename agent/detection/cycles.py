@@ -2,7 +2,7 @@
 
 import math
 
-from ..forests.compiled import part, step, summing
+from ..forests.compiled import part, summing
 from .layout import BINS, LEARNED, RESIDUALS, Record
 
 REPEATS = 0.4  # a cycle leaves less than this share of the squared differences that other lags do
@@ -68,7 +68,7 @@ def _period(values: Record, longest: int) -> int:
     return best if _is_deep(values, least) else 0
 
 
-@step
+@part
 def _is_deep(values: Record, least: float) -> bool:
     """Unrelated values differ by twice their variance."""
     total = squares = 0.0

@@ -3,7 +3,7 @@
 import math
 
 from ...plugins.units import HOUR, MINUTE
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from . import levels
 from .expectation import BIAS_MEMORY, memory
 from .layout import ANOMALOUS, JUDGE_ONLY, QUIET, SHARE, STATISTICS, TRUST, WARY, Record, Z
@@ -17,13 +17,13 @@ QUIET_TIME = 2 * MINUTE  # so that a fast series does not flap
 COLLAPSED = 0.1  # a reading that is no more than this share of what was expected
 
 
-@step
+@part
 def quiet_readings(interval: float) -> int:
     """So many normal readings in a row end an anomaly."""
     return 1 if interval >= HOUR else min(max(round(QUIET_TIME / interval), 2), SETTLING)
 
 
-@step
+@part
 def has_collapsed(series: Record, work: Record, row: Record) -> bool:
     return work.ratios[SHARE] < -CLEAR and row.value <= COLLAPSED * (work.shown + series.origin)
 
@@ -66,7 +66,7 @@ def follow(series: Record, work: Record, row: Record) -> bool:
     return episode.quiet >= quiet_readings(row.interval) + int(math.log2(episode.held) / 2)
 
 
-@step
+@part
 def lead_of(episode: Record) -> int:
     """The quickest statistic that shows the episode clearly, and so will be the first to show its end; or 0."""
     for index in range(Z, STATISTICS):
@@ -75,7 +75,7 @@ def lead_of(episode: Record) -> int:
     return 0
 
 
-@step
+@part
 def _begin(episode: Record, row: Record) -> None:
     episode.open, episode.gross, episode.trusted, episode.barred, episode.warned = True, False, False, False, False
     episode.start, episode.accept_from, episode.date = row.time, row.time, row.date

@@ -3,7 +3,7 @@
 import math
 
 from ...plugins.units import DAY, HOUR, WEEK
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from . import cycles, profile
 from .layout import DAILY, FLAT, FORECASTS, Record
 
@@ -16,18 +16,18 @@ BIAS_MEMORY = DAY  # a forecast that has been off for this long is moved
 SHORTEST_MEMORY = 32.0  # readings, for slow data
 
 
-@step
+@part
 def is_positive(series: Record) -> bool:
     return series.lowest >= 0
 
 
-@step
+@part
 def is_in_first_week(series: Record, row: Record) -> bool:
     """Until it is over, nothing says that what a series does at some hour is not what it always does."""
     return row.time - series.birth < WEEK
 
 
-@step
+@part
 def memory(seconds: float, row: Record) -> float:
     """In readings."""
     return max(seconds / row.interval, SHORTEST_MEMORY)
@@ -68,7 +68,7 @@ def expect(series: Record, work: Record, row: Record) -> None:
     work.noise = math.sqrt(variance) + RESOLUTION * series.quantum + 1e-7 * abs(work.expected) + 1e-30
 
 
-@step
+@part
 def add_short_cycle(series: Record, work: Record) -> None:
     work.cycle = cycles.short(series, work, work.x - work.expected)
     work.expected += work.cycle

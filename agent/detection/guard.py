@@ -3,7 +3,7 @@
 import math
 
 from ...plugins.units import DAY, WEEK
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from . import episodes, levels, profile, sketch, statistics, surprise
 from .expectation import YOUTH
 from .layout import (
@@ -41,7 +41,7 @@ WORSENING = 0.7  # the correlation of an episode's residuals with time, from whi
 MONTH = 30 * DAY
 
 
-@step
+@part
 def accept_after(series: Record) -> float:
     """By default no longer than the model's own history, which is all that says that the episode is wrong."""
     if not math.isnan(series.accept_after):
@@ -123,17 +123,17 @@ def start_over(series: Record, work: Record, row: Record, time: float, keeps_sea
     profile.forecast(series, work)
 
 
-@step
+@part
 def _drift(episode: Record) -> float:
     return levels.drift(episode.moments) if episode.held > ACCEPT_READINGS else 0.0
 
 
-@step
+@part
 def _is_failing(series: Record) -> bool:
     return series.counts_errors and series.episode.side > 0
 
 
-@step
+@part
 def _report(episode: Record, row: Record, verdict: int) -> None:
     row.verdict, row.since, row.until, row.count = verdict, episode.start, episode.end, episode.held
 
@@ -173,7 +173,7 @@ def _verdict(series: Record, row: Record) -> int:
     return REPEATED if times > 1 else SAFE
 
 
-@step
+@part
 def _repeats(series: Record, row: Record, start: float, shift: float) -> tuple[float, int]:
     """The period with which the like of this episode has come most often lately, and how often."""
     best, most, lasted = 0.0, 1, series.episode.end - series.episode.start

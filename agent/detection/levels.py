@@ -6,7 +6,7 @@ news. A special day has the level that it had the last time, and that one alone.
 
 import math
 
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from .expectation import BIAS_MEMORY, is_positive, memory
 from .layout import LEVELS, Record
 from .surprise import MEMORY
@@ -57,7 +57,7 @@ def note(moments: Record, work: Record, row: Record, origin: float, most: float)
             )
 
 
-@step
+@part
 def drift(moments: Record) -> float:
     """The correlation of the residuals with time."""
     products = moments.products
@@ -95,7 +95,7 @@ def learn_special(series: Record, work: Record, row: Record) -> None:
         note(moments, work, row, series.origin, math.inf)
 
 
-@step
+@part
 def _place(series: Record, day: int) -> int:
     """That of the same special day, or a free one, or the least lately used."""
     oldest = 0

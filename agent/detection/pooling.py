@@ -12,7 +12,7 @@ import numpy as np
 
 from ...plugins.units import HOUR
 from ..forests import bank as forests
-from ..forests.compiled import kernel, part, step
+from ..forests.compiled import kernel, part
 from . import threshold
 from .episodes import NOTABLE, SETTLING, quiet_readings
 from .expectation import ESTABLISHED
@@ -23,15 +23,16 @@ CALM, MINOR, SENT = range(3)
 OPENED_MINOR, OPENED, FURTHER, ENDED, WARNED = range(5)
 
 FEWEST_MEMBERS = 4  # of a pool or a crowd
-FLOORS = (0.46, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
+FLOORS = (0.5, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
 BELIEF = 0.1  # in a fitted tail's slope: evidence saturates, and the highest peaks are mostly real incidents
 ABOVE_CROWD = 4.5  # each of many series has some quirk, and no tail fits them; one must be so far above their peaks
-RIVALS = 2.5  # the belief in a pool's slope grows by this for each factor of e in the number of its like
+RIVALS = 2.0  # the belief in a pool's slope grows by this for each factor of e in the number of its like
 BLAMED = 1 / 3  # a pool's alert is on the members with this share of the largest surprise
 # Just after an alert, the next must be so much stronger. That fades over so many readings, or for slow data a night.
 COOLDOWN, COOLDOWN_READINGS, COOLDOWN_TIME = 2.0, 32.0, 8 * HOUR
 # One random cut forest holds the vectors of all a monitor's machines. Names beyond this many share dimensions.
 DIMENSIONS, TREES, SAMPLE_SIZE = 64, 30, 256
+REMEMBERED = 0.3  # the evidence from which the forest holds a vector: calm rounds would crowd the others out
 FOREST_POWER = 0.3  # a machine's evidence is multiplied by this power of how unlike all others its vector is
 
 MEMBER = record(
@@ -53,7 +54,7 @@ POOL = record(
     members="i4",
     counted="i8",
     judged="i8",
-    count="i4",  # members in this round, and in the last
+    count="i4",  # members in this round, and the fading most of earlier ones: a quick member makes short rounds
     size="i4",
     total="f8",
     largest="f8",
@@ -106,7 +107,7 @@ def _compare_peers(all_: Pools, number: int) -> None:
             member.peer = (member.value / 2 - middle / 2) / (abs(member.value) / 2 + abs(middle) / 2 + 1e-300)
 
 
-@step
+@part
 def _select(values: Record, rank: int) -> float:
     """Hoare's selection, in place."""
     low, high = 0, len(values) - 1
@@ -202,7 +203,7 @@ def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes:
     return count
 
 
-@step
+@part
 def _evidence(pool: Record) -> float:
     """A small pool is weighed as a larger one, or it would alert on one member sooner than that does alone."""
     return pool.total / math.sqrt(max(pool.size, pool.count, FEWEST_MEMBERS**2))
@@ -233,7 +234,7 @@ def _decide_pooled(
     return count
 
 
-@step
+@part
 def _blame(member: Record, pool: Record, kind: int, index: int, changes: Record, count: int) -> int:
     if abs(member.row.surprises[kind]) < BLAMED * pool.largest or member.row.ended:
         return count
@@ -247,13 +248,15 @@ def _close_round(all_: Pools, bank: Record, number: int, kind: int, row: Record)
     monitor, pool = all_.monitor[0], all_.pools[number]
     if min(pool.size, pool.count) >= FEWEST_MEMBERS and not math.isnan(row.score):
         evidence = _evidence(pool)
-        if kind == MACHINE and evidence > FLOORS[MACHINE]:
+        if kind == MACHINE and evidence > REMEMBERED:
             evidence *= _unlikeness(all_, bank, number)
             forests.update(bank, 0, monitor.vector, row.time)
+        elif kind == MACHINE:
+            evidence = 0.0
         threshold.note(monitor.peaks[kind], row, evidence)
         pool.calm = 0 if pool.over or evidence > _threshold(monitor, kind, row, pool.size) / 2 else pool.calm + 1
     pool.raised &= pool.calm < SETTLING // 2
-    pool.judged, pool.size, pool.count = pool.judged + 1, pool.count, 0
+    pool.judged, pool.size, pool.count = pool.judged + 1, max(pool.count, pool.size - pool.size // 32 - 1), 0
     pool.total, pool.largest, pool.over, pool.fresh = 0, 0, False, False
 
 
@@ -270,7 +273,7 @@ def _unlikeness(all_: Pools, bank: Record, number: int) -> float:
     return ((forests.score(bank, 0, vector) + 1) / (held + 1)) ** FOREST_POWER
 
 
-@step
+@part
 def _change(member: Record, what: int, kind: int, index: int, changes: Record, count: int) -> int:
     if member.state == CALM:
         member.since = member.row.since if member.row.state != NORMAL else member.row.time

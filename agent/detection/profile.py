@@ -7,7 +7,7 @@ one is the median of the last week. Bins are in local time, so seasons follow da
 import math
 
 from ...plugins.units import DAY, HOUR
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from . import cycles
 from .layout import BINS, CYCLE, DAILY, EMPTY, FLAT, FORECASTS, HALF_HOURS, LEARNED, QUARANTINED, WEEKLY, Record
 
@@ -18,12 +18,12 @@ LOUDER = 8.0  # an hour is loud if its spikes are so much larger than those of m
 OVERALL = 0.1  # the share of the noise at any hour that is the series' overall noise
 
 
-@step
+@part
 def bin_of(profile: Record, local: float) -> int:
     return math.floor((local + profile.offset) / profile.width)
 
 
-@step
+@part
 def hour_of(profile: Record, bin_: int) -> tuple[int, int]:
     """A bin's place in `hours`, and how many places a day has."""
     day = max(int(DAY / profile.width), 1)
@@ -104,7 +104,7 @@ def make_routine(profile: Record, start: float, kind: int, size: float) -> None:
             profile.errors[other] += (profile.means[bin_ % BINS] - profile.flat) ** 2 / period
 
 
-@step
+@part
 def _change_hour(profile: Record, bin_: int) -> None:
     (ended, hours), (hour, _) = hour_of(profile, profile.head), hour_of(profile, bin_)
     is_loud = False
@@ -122,7 +122,7 @@ def _change_hour(profile: Record, bin_: int) -> None:
         profile.spikes_now[:] = 0
 
 
-@step
+@part
 def _lay_out(profile: Record, row: Record) -> None:
     profile.width = DAY * max(round(row.interval / DAY), 1)
     for width in WIDTHS[::-1]:
@@ -133,14 +133,14 @@ def _lay_out(profile: Record, row: Record) -> None:
     profile.states[:], profile.hour_counts[:] = EMPTY, 0
 
 
-@step
+@part
 def _period(profile: Record, kind: int) -> int:
     """In bins; 0 if they are too wide for it."""
     bins = profile.long_cycle if kind == CYCLE else int((7 if kind == WEEKLY else 1) * DAY / profile.width)
     return bins if bins > 1 else 0
 
 
-@step
+@part
 def _set_long_cycle(series: Record, bins: int) -> None:
     profile = series.profile
     if series.climb.resets or bins % (_period(profile, DAILY) or _period(profile, WEEKLY) or BINS) == 0:
@@ -174,7 +174,7 @@ def _missed(profile: Record, period: int) -> float:
     return -(lack + abs(lack)) / 2 if count > cycles.PERIODS / 2 else math.nan
 
 
-@step
+@part
 def _height(profile: Record, end: int, slack: int, margin: int) -> float:
     """Of the highest bin over the lowest, among two and the slack around them. The highest is not in the margins."""
     start, low, high = end - 2 * slack - 2, math.inf, -math.inf
@@ -186,7 +186,7 @@ def _height(profile: Record, end: int, slack: int, margin: int) -> float:
     return high - low
 
 
-@step
+@part
 def _noise_now(profile: Record) -> float:
     """As a multiple of the overall noise. A job may start early or late, so the hours on either side count too."""
     hour, hours = hour_of(profile, profile.head)

@@ -3,7 +3,7 @@
 import math
 
 from ...plugins.units import WEEK
-from ..forests.compiled import kernel, part, step
+from ..forests.compiled import kernel, part
 from . import episodes, expectation, guard, levels, profile, resets, statistics, surprise
 from .cycles import median
 from .layout import (
@@ -80,7 +80,7 @@ def judge(series: Record, work: Record, row: Record) -> None:
     series.readings += 1
 
 
-@step
+@part
 def _take(series: Record, work: Record, row: Record) -> bool:
     """False for a first reading, which only helps to find the origin."""
     window = series.window
@@ -103,7 +103,7 @@ def _take(series: Record, work: Record, row: Record) -> bool:
     return False
 
 
-@step
+@part
 def _heard(series: Record, row: Record) -> int:
     """A special day is known only roughly, and a newcomer only by what its peers do."""
     if series.heir:
@@ -111,7 +111,7 @@ def _heard(series: Record, row: Record) -> int:
     return statistics.OF_RESIDUAL if row.special else EVERY_STATISTIC
 
 
-@step
+@part
 def _show(series: Record, work: Record, row: Record) -> None:
     """The expected range, within what the series has shown to be possible."""
     limits, noise = series.limits[Z], work.noise * work.scale * (series.profile.noise > 0)
@@ -124,7 +124,7 @@ def _show(series: Record, work: Record, row: Record) -> None:
     row.high = series.expected[1] = min(max(expected + (centre + above) * noise, series.lowest), series.highest)
 
 
-@step
+@part
 def _learn(series: Record, work: Record, row: Record) -> None:
     own, episode = series.profile, series.episode
     levels.learn_special(series, work, row)
@@ -154,7 +154,7 @@ def _fit_heir(series: Record, work: Record, row: Record) -> None:
             guard.start_over(series, work, row, row.time, False)
 
 
-@step
+@part
 def _mark_version(series: Record, work: Record, row: Record) -> None:
     limits, every = series.limits[VALUE], work.retrain_every
     if math.isnan(every):

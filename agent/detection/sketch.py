@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from ..forests.sums import bernoulli_sums
 from .layout import CENTROIDS, Record
 
@@ -27,7 +27,7 @@ def insert(sketch: Record, value: float) -> None:
         _merge(sketch)
 
 
-@step
+@part
 def _merge(sketch: Record) -> None:
     """Join the neighbours that are lightest for the weight beyond them. The outermost stays."""
     values, weights = sketch.values, sketch.weights

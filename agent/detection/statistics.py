@@ -12,7 +12,7 @@ PEER                  a running mean of the distance from the peers' median
 
 import math
 
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from .cycles import median
 from .expectation import is_positive
 from .layout import (
@@ -53,7 +53,7 @@ LARGEST = 1e4  # of a ratio to the noise, which may be next to nothing
 SLIVER = 0.03  # a share below this is as good as none, which keeps logarithms finite
 
 
-@step
+@part
 def minmod(one: float, other: float) -> float:
     """What both agree on: the smaller, or 0 if their signs differ."""
     return 0.0 if one * other <= 0 else one if abs(one) < abs(other) else other
@@ -105,7 +105,7 @@ def measure(series: Record, work: Record, row: Record) -> None:
     found[MEAN4], found[MEAN16], found[RUN] = window.means[0, 0], window.means[0, 1], min(max(profile.flat, low), high)
 
 
-@step
+@part
 def _share(series: Record, work: Record) -> float:
     shares = series.window.shares
     shares[0] += (work.shown + series.origin + (work.x - work.expected) * work.scale - shares[0]) / SPANS[SHARE]
@@ -123,7 +123,7 @@ def _change(work: Record, last: Record, now: float) -> float:
     return median(work.scratch, LAST)
 
 
-@step
+@part
 def _measure_changes(series: Record, work: Record) -> None:
     """A change does not count as far as it was expected. Nor does one of the expected value alone."""
     window, found, (values, expected) = series.window, series.window.statistics, series.window.means

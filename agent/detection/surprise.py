@@ -6,7 +6,7 @@ Size alone would alert on every spike of a heavy tail, and isolation alone on ev
 import math
 
 from ...plugins.units import DAY, WEEK
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from . import sketch
 from .expectation import RESOLUTION, YOUTH
 from .layout import (
@@ -43,7 +43,7 @@ NEWS_READINGS, NEWS_MARGIN = 64.0, 5.0  # only what exceeds this multiple of its
 EDGE_RANK = 0.8  # the usual range ends at rank EDGE_RANK * sqrt(n), too deep for a few incidents to move
 FLOOR = 0.05  # of the usual range's width
 TAU = 0.75  # tau * log n is the height under which a value counts as isolated
-ISOLATION, MOST_ISOLATED = 0.4, 12.0  # a size is multiplied by this power of its isolation, which has a limit
+ISOLATION, MOST_ISOLATED = 0.4, 6.0  # a size is multiplied by this power of its isolation, which has a limit
 LARGEST_SIZE = 5.0  # e^5 usual ranges; a series that has never varied has none
 WILD = 10.0  # times the range of all that was learned
 MEMORY, MEMORY_READINGS = 4 * WEEK, 16384.0  # whichever is longer
@@ -86,7 +86,7 @@ def weigh(series: Record, work: Record, row: Record, heard: int) -> None:
     window.lasting += (lasting - window.lasting) / NEWS_READINGS
 
 
-@step
+@part
 def _distance(series: Record, work: Record, index: int, distance: float) -> float:
     """From the centre, less what is no news."""
     limits, episode = series.limits[index], series.episode
@@ -106,7 +106,7 @@ def _distance(series: Record, work: Record, index: int, distance: float) -> floa
     return distance
 
 
-@step
+@part
 def _surprise(series: Record, index: int, distance: float, size: float) -> float:
     limits, side = series.limits[index], int(distance > 0)
     centre, tail = (2 * side - 1) * limits.centre, series.tails[CALIBRATED].sketches[index, side]
@@ -130,7 +130,7 @@ def learn(series: Record) -> None:
                 sketch.insert(tails.sketches[index, side], (2 * side - 1) * value)
 
 
-@step
+@part
 def is_due(series: Record, work: Record, row: Record) -> bool:
     """Not too often, and not while it creeps, or a ramp would hide behind its last step."""
     due = min(series.learned / CALIBRATIONS, max(DAY / row.interval, CALIBRATIONS))
@@ -162,7 +162,7 @@ def calibrate(series: Record, row: Record) -> None:
         profile.errors[:], profile.biases[:], profile.hour_counts[:], series.window.surge = width**2, 0, 0, 0
 
 
-@step
+@part
 def _set_limits(series: Record, index: int, fading: float) -> None:
     limits, tails, span = series.limits[index], series.tails[LEARNING], SPANS[index]
     count, centre = tails.counts[index], tails.centres[index]

@@ -6,7 +6,7 @@ The peaks are read deep in their bulk, where real incidents are too few to move 
 import math
 
 from ...plugins.units import HOUR, WEEK
-from ..forests.compiled import part, step
+from ..forests.compiled import part
 from . import sketch
 from .layout import SKETCH, Record, record
 from .settings import DEFAULT_SPACING
@@ -26,23 +26,23 @@ PEAKS = record(
 )
 
 BULK = 0.15  # of the blocks: about 25 hours a week
-FAR_MOST = 3.0  # times `outer`: a peak beyond that is an incident, and no part of the tail
+FAR_MOST = 2.5  # times `outer`: a peak beyond that is an incident, and no part of the tail
 TIGHTER = 0.4  # a threshold rises by this share for each factor of e by which the budget is tighter
 
 
-@step
+@part
 def budget(false_alarms: float, interval: float) -> float:
     """Alerts a second."""
     return 1 / max(WEEK, DEFAULT_SPACING * interval) if math.isnan(false_alarms) else false_alarms
 
 
-@step
+@part
 def tightened(level: float, tightness: float) -> float:
     """`tightness` is the default budget over what may be spent."""
     return level * max(1 + TIGHTER * math.log(tightness), 0.5)
 
 
-@step
+@part
 def carried_out(peaks: Record, allowed: float, belief: float) -> float:
     """Where the fitted tail has `allowed` peaks a second, if its slope is believed this far."""
     return peaks.outer + belief * peaks.scale * math.log(peaks.rank / (allowed * peaks.span)) if peaks.blocks else 0.0
@@ -59,7 +59,7 @@ def note(peaks: Record, row: Record, evidence: float) -> None:
     peaks.top = max(peaks.top, evidence)
 
 
-@step
+@part
 def _fit(peaks: Record, row: Record) -> None:
     fading = math.exp(-peaks.width / max(MEMORY, 1000 * row.interval))
     peaks.span, peaks.blocks = peaks.span * fading + peaks.width, peaks.blocks + 1

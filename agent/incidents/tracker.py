@@ -245,7 +245,10 @@ class Tracker:
             if _is_worse(level, incident):
                 self.open.update(incident, wording.escalation(reading, self._unit(key, reading), level, lasted), level)
         elif live and reading.time - since >= rules.min_duration:
-            reason, episode.corrected = wording.anomaly(reading, self._unit(key, reading), evidence, written(since)), False
+            reason, episode.corrected = (
+                wording.anomaly(reading, self._unit(key, reading), evidence, written(since)),
+                False,
+            )
             facts = details([reason], reading.value, reading.band, evidence.sample_size)
             facts["blame"] = evidence.blame
             return self.announce(key, kind, reading.time, level, facts, edition, version, episode.is_minor)

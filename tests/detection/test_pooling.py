@@ -80,3 +80,13 @@ def test_a_new_count_of_errors_starts_from_zero(status, alerts, seed):
     keys, values = ['requests{status="200"}', f'requests{{status="{status}"}}'], table(2, seed)
     values[:6000, 1], values[6000:, 1] = np.nan, values[6000:, 1] / 2
     assert any(found.series == keys[1] for found in watch(values, keys=keys).sent(6000, 6003)) == alerts
+
+
+def test_a_quicker_member_does_not_deafen_its_metric():
+    keys = [f'load{{host="{n}"}}' for n in range(100)]
+    values = noise(5000 * 100).reshape(5000, 100).repeat(2, axis=0)
+    values[9000:9060, 10:22] += 6
+    values[1::2, 5:] = np.nan
+    seen = watch(values, interval=150, keys=keys)
+    assert not seen.opened(8000, 9000)
+    assert seen.opened(9000, 9030)
