@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import structlog
 
@@ -15,7 +16,7 @@ from ..store import Lease, LeaseLostError, ReshardedError, Store, StoreError, To
 from ..store.rows import Position, Shard
 from .config import Config, Unusable
 from .incidents.records import trouble_key
-from .shard.entries import Fail, Notices, Tick
+from .shard.entries import Fail, Notices, Readings, Tick
 from .shard.journal import Journal
 from .shard.pages import entries_of
 from .shard.queue import CommandQueue
@@ -49,6 +50,8 @@ class Monitor:
         """Why the last poll of the source failed."""
         self.moved_at = time.monotonic()
         """When work last went forward."""
+        self.has_models = True
+        """False while their kernels are being compiled. Readings are then stored, and judged by hard limits only."""
         self._recipe = config.sources[self.name]
         self._runner = self._new_runner()
         self._reading = threading.RLock()
@@ -108,11 +111,17 @@ class Monitor:
     def cursor(self) -> object:
         """A cursor means nothing to another type of source."""
         shard = {**self.journal.shard, **self.journal.commit.columns}
-        return shard.get("cursor") if shard["source"] == self._source_type else None
+        return shard.get("cursor") if shard["source"] == self.source_type else None
 
     @property
-    def _source_type(self) -> str:
+    def source_type(self) -> str:
         return self.journal.config.monitors[self.name].source["type"]
+
+    @property
+    def can_poll_without_models(self) -> bool:
+        """A new, live monitor's models could not judge yet. Merged series and groups reach them by other ways."""
+        journal, watch = self.journal, self.journal.config.monitors[self.name]
+        return bool(self._is_live) and not (journal.is_loaded or journal.shard["seq"] or watch.merges or watch.joint)
 
     def _poll(self, started: float, stopping: Callable[[], bool], is_read: bool) -> None:
         journal, caught_up = self.journal, True
@@ -158,7 +167,7 @@ class Monitor:
         """Return whether it caught up. After a change of `shards`, each part goes on from where its old shard was."""
         journal = self.journal
         parts = [part.copy() for part in journal.shard.get("positions") or []]
-        if journal.shard["source"] != self._source_type or self._runner.plugin.live:
+        if journal.shard["source"] != self.source_type or self._runner.plugin.live:
             parts = []
         for part in parts or [None]:
             # Each page is committed once the next has come, so that the last goes with the poll's end.
@@ -187,13 +196,14 @@ class Monitor:
         page.history &= not self._backtest
         try:
             for entry in entries_of(journal.state, page, part, journal.clock(), journal.saves):
-                journal.record(entry)
+                is_early = isinstance(entry, Readings) and not self.has_models
+                journal.record(replace(entry, for_models=False) if is_early else entry)
                 self.moved_at = time.monotonic()
         except BaseException:
             journal.discard()  # half a page must not be committed under the old cursor
             raise
         if not part and page.cursor != self.cursor:
-            journal.commit.columns |= {"cursor": page.cursor, "source": self._source_type}
+            journal.commit.columns |= {"cursor": page.cursor, "source": self.source_type}
 
     def _take_buffer(self) -> None:
         while self._buffer:

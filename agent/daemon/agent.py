@@ -21,7 +21,7 @@ from ...store.rows import Shard
 from ..alerting.deleted import close_deleted
 from ..config import Config
 from ..text import counted
-from .compiling import ensure_compiled
+from .compiling import prepare
 from .heartbeat import HEARTBEAT_SECONDS, send_heartbeat
 from .sharing import as_they_are_now, assign, shards_of
 from .triggers import Every
@@ -155,9 +155,7 @@ class Agent:
         if isinstance(subject, str):
             worker = NotifierWorker(self.store, self.config, lease, subject)
         else:
-            worker = ShardWorker(
-                self.store, self.config, lease, self.store.shards.get(subject["id"]), prepare=ensure_compiled
-            )
+            worker = ShardWorker(self.store, self.config, lease, self.store.shards.get(subject["id"]), prepare)
         self.workers[lease.name] = worker
         self._schedule_runs(worker)
         log.debug("took up", work=lease.name)

@@ -115,9 +115,14 @@ class ShardWorker(Worker):
     RUNS_AT_ONCE = 2
 
     def __init__(
-        self, store: Store, config: Config, lease: Lease, shard: Shard, prepare: Callable[[], object] = bool
+        self,
+        store: Store,
+        config: Config,
+        lease: Lease,
+        shard: Shard,
+        prepare: Callable[[Monitor], bool] | None = None,
     ) -> None:
-        """`prepare` is called before the first poll."""
+        """`prepare` is as in `compiling`. Without it, kernels are compiled in this process."""
         super().__init__(store, config, lease)
         self._prepare = prepare
         self.monitor = Monitor(store, config, shard, lease)
@@ -155,8 +160,8 @@ class ShardWorker(Worker):
         self.monitor.journal.tidy()
 
     def _run(self) -> None:
-        if not self.runs:
-            self._prepare()
+        if self._prepare and not (self.runs and self.monitor.has_models):
+            self.monitor.has_models = self._prepare(self.monitor)
         self.monitor.journal.config = self.config
         self.monitor.poll(self.leaving.is_set)
         self.failed_polls += self.monitor.error is not None

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..series.frame import Flags, Floats, Frame
+from .layout import record
 
 Kind = Literal["anomaly", "creep"]
 MODELLED: tuple[Kind, ...] = get_args(Kind)
@@ -157,6 +158,8 @@ class Description(TypedDict):
     """The range of its readings on the whole, at every level that is normal for it."""
 
 
-UNJUDGED = Description(
-    sample_size=0, warmth=0.0, tau=None, accept_after=None, quarantined=0, expected=None, typical=None
+FIGURES = record(
+    sample_size="i8", warmth="f8", tau="f8", accept_after="f8", quarantined="i8", expected=("f8", 2), typical=("f8", 2)
 )
+"""A `Description` as a record, in which what is None is not finite."""
+UNJUDGED = np.array([(0, 0, np.nan, np.nan, 0, np.nan, np.nan)], FIGURES)

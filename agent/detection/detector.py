@@ -7,9 +7,10 @@ import numpy as np
 
 from ...plugins.units import DAY, WEEK
 from ..series.frame import Flags, Frame
-from .conditions import Condition, Decision, Description, History, Trained, Verdicts
+from .conditions import Condition, Decision, History, Trained, Verdicts
 from .joint import Joint
-from .models import Arrays, Blocks
+from .layout import ROW, SERIES
+from .models import Arrays, Blocks, Models, Records
 from .settings import Policy, Settings
 from .singles import Singles
 
@@ -17,6 +18,15 @@ from .singles import Singles
 def history_span(interval: float) -> float:
     """The seconds of history that `rebuild` wants: a memory's worth, and for slow data up to two years."""
     return min(max(4 * WEEK + 4 * DAY, 4096 * interval), 730 * DAY)
+
+
+def compile_series() -> None:
+    """With `compile_pools`, the two kernels that take long to compile."""
+    Models(Policy()).replay(np.zeros(1, SERIES), np.zeros(0, ROW))
+
+
+def compile_pools() -> None:
+    Models(Policy()).compile_pools()
 
 
 class Detector:
@@ -86,10 +96,12 @@ class Detector:
                 restored.append(name)
         return restored
 
-    def describe(self, series: Sequence[str]) -> dict[str, Description]:
-        """Those of the series and joint groups that have a model."""
-        groups = {name: self._groups[name].describe() for name in series if name in self._groups}
-        return self._singles.describe(series) | groups
+    def describe(self, series: Sequence[str]) -> Records:
+        """`FIGURES` of these series and joint groups; `UNJUDGED` for one that has no model."""
+        figures = self._singles.describe(series)
+        for name in self._groups.keys() & series if self._groups else ():
+            figures[series.index(name)] = self._groups[name].describe()
+        return figures
 
     def dump(self) -> Iterator[tuple[str, Arrays]]:
         """Named blocks, which are views: use each before asking for the next."""

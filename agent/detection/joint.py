@@ -10,8 +10,8 @@ import numpy as np
 
 from ..series.frame import Flags, Floats, Frame
 from . import pooling
-from .conditions import Condition, Decision, Description, Evidence, History, Scores, Trained, Verdicts
-from .models import Arrays, Blocks
+from .conditions import Condition, Decision, Evidence, History, Scores, Trained, Verdicts
+from .models import Arrays, Blocks, Records
 from .relations import Relations
 from .settings import Policy, Settings
 from .singles import Singles
@@ -83,10 +83,11 @@ class Joint:
         self._parts.restore(blocks, dict.fromkeys(self._parts.slots, time))
         self._relations.load(blocks("relations"))
 
-    def describe(self) -> Description:
-        parts = list(self._parts.describe(list(self._parts.slots)).values())
-        quarantined = max(part["quarantined"] for part in parts)
-        return {**parts[0], "quarantined": quarantined, "expected": None, "typical": None}
+    def describe(self) -> Records:
+        """It has no ranges, since its columns have no unit in common."""
+        parts = self._parts.describe(list(self._parts.slots))
+        parts["quarantined"], parts["expected"], parts["typical"] = parts["quarantined"].max(), np.nan, np.nan
+        return parts[0]
 
     def dump(self) -> Iterator[tuple[str, Arrays]]:
         yield "relations", self._relations.dump()

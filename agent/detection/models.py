@@ -149,6 +149,10 @@ class Models:
         rows["slot"] = 0
         series.advance(one, 0, self.work, rows, np.arange(len(rows)))
 
+    def compile_pools(self) -> None:
+        pooling.count_rounds(self._arrange(), np.zeros(0, ROW))
+        pooling.decide(self._arrange(), self._bank, np.zeros(0, ROW), 0, np.zeros(0, CHANGE))
+
     def blank(self, slot: int) -> Records:
         """A series that has seen nothing, with this one's settings."""
         blank, own = np.zeros(1, SERIES), self.one(slot)

@@ -17,6 +17,7 @@ from . import threshold
 from .episodes import NOTABLE, SETTLING, quiet_readings
 from .expectation import ESTABLISHED
 from .layout import ACCEPTING_SOON, ANOMALOUS, NORMAL, ROW, Z256, Record, record
+from .settings import COOLDOWN_READINGS
 
 MACHINE, METRIC, ALONE = range(3)
 CALM, MINOR, SENT = range(3)
@@ -28,8 +29,8 @@ BELIEF = 0.1  # in a fitted tail's slope: evidence saturates, and the highest pe
 ABOVE_CROWD = 4.5  # each of many series has some quirk, and no tail fits them; one must be so far above their peaks
 RIVALS = 2.0  # the belief in a pool's slope grows by this for each factor of e in the number of its like
 BLAMED = 1 / 3  # a pool's alert is on the members with this share of the largest surprise
-# Just after an alert, the next must be so much stronger. That fades over so many readings, or for slow data a night.
-COOLDOWN, COOLDOWN_READINGS, COOLDOWN_TIME = 2.0, 32.0, 8 * HOUR
+# Just after an alert, the next must be so much stronger. For slow data that fades in a night.
+COOLDOWN, COOLDOWN_TIME = 2.0, 8 * HOUR
 # One random cut forest holds the vectors of all a monitor's machines. Names beyond this many share dimensions.
 DIMENSIONS, TREES, SAMPLE_SIZE = 64, 30, 256
 REMEMBERED = 0.3  # the evidence from which the forest holds a vector: calm rounds would crowd the others out

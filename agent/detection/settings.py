@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ..series.calendar import Calendar
 
 DEFAULT_SPACING = 100  # intervals between false alarms that the default budget leaves at least
+COOLDOWN_READINGS = 32.0  # over which an alert stops making the series' next one harder
 _ERRORS = re.compile(
     r'^[^{]*(error|(?<![a-z])errs?(?![a-z])|fail|fatal|exception|panic|crash|restart|5xx)|(code|status)="5(\d\d|xx)"'
     r'|="(err|error|critical|fatal|failed|failure)"',

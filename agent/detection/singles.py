@@ -6,7 +6,7 @@ import numpy as np
 
 from ..series.frame import Flags, Frame
 from . import explanations, layout, pooling, rebuilding, series, status
-from .conditions import Condition, Decision, Description, History, Kind, Scores, Trained, Verdicts
+from .conditions import Condition, Decision, History, Kind, Scores, Trained, Verdicts
 from .models import BLOCK, Arrays, Blocks, Judged, Models, Records, as_bytes
 from .settings import Policy, Settings
 
@@ -81,9 +81,8 @@ class Singles:
                 restored.append(key)
         return restored
 
-    def describe(self, keys: Sequence[str]) -> dict[str, Description]:
-        figures = status.describe(self.models)
-        return {key: figures[self.slots[key]] for key in keys if key in self.slots}
+    def describe(self, keys: Sequence[str]) -> Records:
+        return status.describe(self.models).take([self.slots.get(key, -1) for key in keys])
 
     def dump(self) -> Iterator[tuple[str, Arrays]]:
         return self.models.dump()

@@ -2,19 +2,13 @@
 
 import math
 
-import numpy as np
-
 from ..forests.compiled import kernel
-from .conditions import Description
+from .conditions import UNJUDGED
 from .expectation import ESTABLISHED, YOUTH
 from .guard import accept_after
-from .layout import CALIBRATED, VALUE, Record, record
-from .models import Models
+from .layout import CALIBRATED, VALUE, Record
+from .models import Models, Records
 from .surprise import MEMORY
-
-_FIGURES = record(
-    sample_size="i8", warmth="f8", tau="f8", accept_after="f8", quarantined="i8", expected=("f8", 2), typical=("f8", 2)
-)
 
 
 @kernel
@@ -38,21 +32,9 @@ def _gather(block: Record, figures: Record) -> None:
             out.expected[side] = known * series.expected[side]
 
 
-def describe(models: Models) -> list[Description]:
-    """By slot."""
-    figures = np.zeros(len(models.keys), _FIGURES)
+def describe(models: Models) -> Records:
+    """By slot, and last a row for series that have no model."""
+    figures = UNJUDGED.repeat(len(models.keys) + 1)
     for first, block in models.blocks():
         _gather(block, figures[first:])
-    columns = (figures[name].tolist() for name in _FIGURES.names or ())
-    return [
-        Description(
-            sample_size=sample_size,
-            warmth=warmth,
-            tau=tau if math.isfinite(tau) else None,
-            accept_after=accept_after if math.isfinite(accept_after) else None,
-            quarantined=quarantined,
-            expected=expected if math.isfinite(sum(expected)) else None,
-            typical=typical if math.isfinite(sum(typical)) else None,
-        )
-        for sample_size, warmth, tau, accept_after, quarantined, expected, typical in zip(*columns, strict=True)
-    ]
+    return figures

@@ -16,7 +16,7 @@ from ...plugins.units import DAY, HOUR, WEEK
 from ...store.rows import IncidentRow
 from ..config import MonitorConfig
 from ..detection.conditions import MODELLED
-from ..detection.pooling import COOLDOWN_READINGS
+from ..detection.settings import COOLDOWN_READINGS
 from ..errors import NotFoundError, UserError
 from ..incidents.rules import Rules, breaks_limit
 from ..service import Service, charts, deliveries, reports, traces

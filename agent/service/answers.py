@@ -4,7 +4,7 @@ from typing import Generic, Literal, NotRequired, TypedDict, TypeVar
 
 from ...plugins import Severity
 from ...store.rows import AlertKind, AlertState, Report
-from ..shard.snapshots import Latest
+from ..shard.summaries import Latest
 
 T = TypeVar("T")
 Span = TypedDict("Span", {"from": str | None, "to": str | None})

@@ -7,10 +7,10 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from ...plugins.alert import SEVERITIES
-from ...store.packing import unpack
 from ...store.rows import Shard
 from ..matching import matches
-from ..shard.snapshots import Summary
+from ..shard import summaries
+from ..shard.summaries import Summary
 from ..text import iso, seconds_of_iso, sparkline
 from .answers import Change, Model, Ranked, Series
 from .memory import remembered
@@ -36,7 +36,7 @@ def overview(service: Service, shard: Shard) -> dict[str, Summary]:
     packed = service.store.shards.overview(shard["id"])
 
     def parse() -> dict[str, Summary]:
-        return {row["series"]: row for row in unpack(packed)[0]} if packed else {}
+        return {row["series"]: row for row in summaries.rows(packed)} if packed else {}
 
     return remembered(service, ("overview", shard["id"]), packed, parse)
 

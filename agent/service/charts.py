@@ -10,7 +10,7 @@ from ...store.rows import Period, Shard
 from ..errors import NotFoundError, UserError
 from ..matching import matches
 from ..series.past import Past
-from ..shard.snapshots import Summary
+from ..shard.summaries import Summary
 from ..text import clock_time, iso
 from . import catalog, traces
 from .answers import Chart, PeriodMark

@@ -8,7 +8,8 @@ from ...store import DamagedError
 from ...store.rows import Manifest, Shard
 from ..errors import NotFoundError, UserError
 from ..shard.entries import Restore
-from ..shard.snapshots import Reader, Summary
+from ..shard.snapshots import Reader
+from ..shard.summaries import Summary
 from ..text import iso, number
 from .answers import Change, Outcome, Version, WholeVersion
 from .catalog import model_row

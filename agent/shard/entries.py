@@ -35,6 +35,7 @@ class Readings:
     introduced: list[tuple[int, int, bool]] = field(default_factory=list)
     """Once for each input: its number as in `index`, its origin, and whether it may yet prove to be a counter."""
     offsets: list[OffsetSpan] = field(default_factory=list)
+    for_models: bool = True
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def judge(state: State, rounds: Rounds, history: bool) -> None:
 
 
 def take_readings(state: State, entry: entries.Readings) -> None:
-    index, times, values = entry.index, entry.times, entry.values
+    index, times, values, state.changes.for_models = entry.index, entry.times, entry.values, entry.for_models
     strangers, origins, undecided = np.array(entry.introduced, np.int64).reshape(-1, 3).T
     if entry.new:
         rows = membership.admit(state, entry.new, entry.counters, entry.known, in_use=index[index >= 0])
@@ -196,7 +196,7 @@ def _take_stretch(state: State, index: Any, times: Any, values: Any, history: bo
 
 def _observe(state: State, frame: Frame) -> Verdicts:
     """The scores of series that have no model of their own are blank."""
-    judged = state.series.records["judged"][frame.slots]
+    judged = state.series.records["judged"][frame.slots] & state.changes.for_models
     own = frame if judged.all() else frame.take(judged)
     verdicts = state.detector.observe(own, training.permissions(state, state.series.keys, own).learn)
     if own is frame:

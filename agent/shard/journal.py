@@ -109,9 +109,9 @@ class Journal:
         state, commit = self.state, self.commit
         wait = OVERVIEW_SECONDS_PER_SERIES * len(state.series)
         if self.saves and self._overview_stale and (closing or abs(self.clock() - self._overview_at) >= wait):
-            rows = overview.summary(state)
-            self.status |= overview.in_force(rows)
-            commit.overview, self._overview_at, self._overview_stale = pack(rows), self.clock(), False
+            table = overview.summary(state)
+            self.status |= overview.in_force(table)
+            commit.overview, self._overview_at, self._overview_stale = pack(*table), self.clock(), False
         if commit == self._blank_commit():
             return
         if not commit.journal:
@@ -133,7 +133,8 @@ class Journal:
     def tidy(self, closing: bool = False) -> None:
         """Save the state if that is due, then drop and compact what a new snapshot has made unnecessary."""
         state = self.state
-        enough = max(SAVE_READINGS * len(state.series), FEWEST_TO_SAVE)
+        # Shards get their readings in step, and should not all save at once.
+        enough = max((SAVE_READINGS - 2 * (self.shard["number"] % 32)) * len(state.series), FEWEST_TO_SAVE)
         if closing:
             enough = max(CLOSING_READINGS * len(state.series), 1)
         if self.saves and (self._unsaved_work >= enough or self._unsaved_entries >= SAVE_ENTRIES):

@@ -1,16 +1,16 @@
 """What people read of a shard's state: its status, and a row for each series."""
 
-import math
-from statistics import median_high
 from typing import cast
 
 import numpy as np
 
+from ...store.packing import Arrays
 from ...store.rows import Counters, Status
-from ..detection.conditions import UNJUDGED, Description
+from ..detection.conditions import FIGURES
 from ..series.absence import absent_after
-from .snapshots import Summary
+from ..series.frame import Floats
 from .state import State
+from .summaries import Names, Table
 
 
 def status(state: State) -> Status:
@@ -23,64 +23,35 @@ def status(state: State) -> Status:
     return found | {"clock": state.clock} if np.isfinite(records["last_time"]).any() else found
 
 
-def summary(state: State) -> list[Summary]:
-    """A row for each series and joint group: its last reading, and what its model says of itself."""
-    slots, names = np.flatnonzero(state.series.records["id"] >= 0), [*state.groups, None]
-    keys, records = [state.series.key(slot) for slot in slots.tolist()], state.series.records
-    models, rows = state.detector.describe([*keys, *state.groups]), list[Summary]()
-    columns = [records[name] for name in ("id", "last_time", "value", "score", "interval", "readings", "joint")]
-    figures = zip(keys, *(column[slots].tolist() for column in (*columns, absent_after(records))), strict=True)
-    for key, id, time, value, score, interval, readings, place, allowed in figures:
-        model: Description = models.get(key, UNJUDGED)
-        joint = names[place]
-        if group := models.get(joint or ""):
-            model = {**model, "warmth": group["warmth"], "sample_size": group["sample_size"]}
-        rows.append(
-            {
-                **model,
-                "series": key,
-                "id": id,
-                "time": _finite(time),
-                "value": _finite(value),
-                "score": _finite(score),
-                "interval": interval or None,
-                "absent_after": _finite(allowed),
-                "readings": readings,
-                "joint": joint,
-                "template": state.logs.title(key) if state.logs else None,
-            }
-        )
-    for name, group in state.groups.items():
-        if name in models:
-            # Its ranges are in the units of whichever column was last blamed, and say nothing of the group.
-            rows.append(
-                {
-                    **models[name],
-                    "expected": None,
-                    "typical": None,
-                    "series": name,
-                    "time": _finite(group.vectors.released),
-                    "score": _finite(group.record["score"].item()),
-                    "interval": group.record["interval"].item() or None,
-                    "absent_after": None,
-                    "columns": group.columns,
-                }
-            )
-    return rows
+def summary(state: State) -> Table:
+    """Each series' and joint group's last reading, and what its model says of itself."""
+    slots, groups = np.flatnonzero(state.series.records["id"] >= 0), state.groups.values()
+    keys, records = [key for key in state.series.keys if key is not None], state.series.records
+    figures, rows = state.detector.describe([*keys, *state.groups]), np.arange(len(slots))
+    columns: Arrays = {name: figures[name] for name in FIGURES.names or ()}
+    for name in ("id", "value", "score", "interval", "readings", "joint"):
+        columns[name] = np.concatenate([records[name][slots], *(group.record[name] for group in groups)])
+    columns["time"] = np.r_[records["last_time"][slots], [group.vectors.released for group in groups]]
+    columns["absent_after"] = np.r_[absent_after(records)[slots], [np.nan] * len(groups)]
+    columns["interval"][columns["interval"] == 0] = np.nan
+    rows = rows[columns["joint"][rows] >= 0]
+    for name in ("warmth", "sample_size"):
+        columns[name][rows] = columns[name][len(slots) + columns["joint"][rows]]
+    templates = list(map(state.logs.title, keys)) if state.logs else None
+    return Table(Names(series=keys, groups={g.name: g.columns for g in groups}, templates=templates), columns)
 
 
-def in_force(summary: list[Summary]) -> Status:
+def in_force(table: Table) -> Status:
     """How warm the shard is, and the durations that hold for its typical series."""
-    series = [row for row in summary if "columns" not in row]
-    absent = [seconds for row in series if (seconds := row["absent_after"])]
-    accept = [seconds for row in summary if (seconds := row["accept_after"])]
+    warmth = table.columns["warmth"][: len(table.names["series"])]
     return Status(
-        absent_after=median_high(absent) if absent else None,
-        accept_after=median_high(accept) if accept else None,
-        warm=sum(row["warmth"] >= 1 for row in series),
-        warmth=sum(row["warmth"] for row in series),
+        absent_after=_typical(table.columns["absent_after"]),
+        accept_after=_typical(table.columns["accept_after"]),
+        warm=int(np.count_nonzero(warmth >= 1)),
+        warmth=float(warmth.sum()),
     )
 
 
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+def _typical(seconds: Floats) -> float | None:
+    known = seconds[np.isfinite(seconds) & (seconds > 0)]
+    return float(np.quantile(known, 0.5, method="higher")) if len(known) else None

@@ -38,7 +38,7 @@ def dump(state: State, with_summary: bool) -> Iterator[tuple[str, bytes]]:
     for name, arrays in state.detector.dump():
         yield f"detector/{name}", pack(None, arrays)
     if with_summary:
-        yield "summary", pack(summary(state))
+        yield "summary", pack(*summary(state))
 
 
 def load(past: Past, reader: Reader) -> State:

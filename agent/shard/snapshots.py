@@ -13,33 +13,10 @@ from typing import Any, NotRequired, TypedDict
 from ...store import DamagedError, Store, TooNewError
 from ...store.packing import Arrays, unpack
 from ...store.rows import Manifest
-from ..detection.conditions import Description
-from . import released
+from . import released, summaries
 
 # Raise this whenever a block's or a journal entry's content changes, and teach `released` the older one.
 FORMAT = 2
-
-
-class Latest(Description):
-    """The latest word on one series or joint group."""
-
-    series: str
-    score: float | None
-    interval: float | None
-    absent_after: float | None
-    id: NotRequired[int]
-    value: NotRequired[float | None]
-    readings: NotRequired[int]
-    joint: NotRequired[str | None]
-    template: NotRequired[str | None]
-    columns: NotRequired[list[str]]
-    """A joint group has this in place of the five above."""
-
-
-class Summary(Latest):
-    """A row of a shard's overview, and of a version's `summary`."""
-
-    time: float | None
 
 
 class SavedGroup(TypedDict):
@@ -99,5 +76,5 @@ class Reader:
             return released.models(unpack(self.raw("state"))[0], lambda name: unpack(self.raw(name))[1])
         return lambda name: unpack(self.raw(f"detector/{name}"))[1]
 
-    def summary(self) -> list[Summary]:
-        return unpack(self.raw("summary"))[0]
+    def summary(self) -> list[summaries.Summary]:
+        return summaries.rows(self.raw("summary"))

@@ -102,6 +102,7 @@ class Changes:
     alerts: list[str] = field(default_factory=list)
     """The notices that are for the notifiers too."""
     versions: list[Version] = field(default_factory=list)
+    for_models: bool = True
     work: int = 0
     """Readings judged or relearned: what a replay of the entry would cost."""
 

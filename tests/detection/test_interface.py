@@ -68,7 +68,7 @@ def test_conditions_are_those_of_the_series_that_are_not_normal():
     detector.remove("a")
     assert (detector.conditions(), "a" in detector) == ([], False)
     detector.add("e", 0, Settings())
-    assert detector.describe(["a", "e"])["e"]["sample_size"] == 0
+    assert detector.describe(["a", "e"])[1]["sample_size"] == 0
 
 
 def test_scoring_changes_nothing():
@@ -86,4 +86,4 @@ def test_a_new_model_keeps_out_what_is_still_going_on():
     flags = np.ones(900, bool), np.zeros(900, bool)
     detector.rebuild([History("a", readings, *flags, Condition("a", "anomaly", "anomalous", readings.times[600], 0))])
     assert [condition.since for condition in detector.conditions()] == [readings.times[600]]
-    assert detector.describe(["a"])["a"]["typical"][1] < 110
+    assert detector.describe(["a"])[0]["typical"][1] < 110

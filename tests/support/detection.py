@@ -87,7 +87,7 @@ class Watch:
         return self.group or self.keys[0]
 
     def status(self):
-        return self.detector.describe([self.key])[self.key]
+        return self.detector.describe([self.key])[0]
 
     def accept(self):
         self.training += self.detector.accept(self.key)
