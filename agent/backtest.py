@@ -107,6 +107,8 @@ def trials(
     reader: dict[str, Any] = {"type": "csv"}
     if config and name and config.monitors[name].source["type"] in ("csv", "logs"):
         reader = config.monitors[name].source
+    elif all(".log" in Path(file).suffixes for file in files):
+        reader = {"type": "logs"}
     if source.get("type", reader["type"]) != reader["type"]:
         reader = {"type": source["type"]}
     reader = reader | ({"settle": 0} if reader["type"] == "csv" else {})

@@ -74,7 +74,8 @@ def backtest(
 ) -> None:
     """Replay past data, and list the incidents that it would have raised.
 
-    Each CSV file is a monitor of its own, and no config is needed. Nothing is stored or sent.
+    Each file is a monitor of its own, and no config is needed. Files are read as CSV, or as logs if all are named
+    `.log`. Nothing is stored or sent.
 
     \b
     Examples:

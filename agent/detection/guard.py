@@ -152,7 +152,8 @@ def _verdict(series: Record, row: Record) -> int:
     latest = series.past[0]
     latest.start, latest.date, latest.shift, latest.weight = start, episode.date, shift, episode.held * abs(shift)
     age, may_learn = row.time - series.birth, series.accept_after != math.inf and not _is_failing(series)
-    if times >= TIMES and may_learn:
+    # A daily export has few episodes, so two on one date are no chance.
+    if times + (period == MONTH and row.interval >= DAY) >= TIMES and may_learn:
         row.bound = period
         if period == MONTH:
             levels.add(series, episode.moments, -latest.date, row.time)

@@ -132,6 +132,8 @@ def _learn(series: Record, work: Record, row: Record) -> None:
     is_doubted = episode.gross and row.state == ANOMALOUS and not expectation.is_in_first_week(series, row)
     own.total, own.count = own.total + work.x, own.count + 1
     own.quarantined |= is_doubted or not is_learned
+    if is_doubted:  # or two outages would make a cycle
+        own.residuals[series.readings % len(own.residuals)] = work.cycle
     if is_learned:
         expectation.learn(series, work, row, episode.gross)
         surprise.learn(series)

@@ -5,7 +5,7 @@ Size alone would alert on every spike of a heavy tail, and isolation alone on ev
 
 import math
 
-from ...plugins.units import DAY, WEEK
+from ...plugins.units import DAY, HOUR, WEEK
 from ..forests.compiled import part
 from . import sketch
 from .expectation import RESOLUTION, YOUTH
@@ -111,7 +111,9 @@ def _surprise(series: Record, index: int, distance: float, size: float) -> float
     limits, side = series.limits[index], int(distance > 0)
     centre, tail = (2 * side - 1) * limits.centre, series.tails[CALIBRATED].sketches[index, side]
     depth = sketch.depth(tail, centre + abs(distance), centre - limits.edges[1 - side], limits.floor + 0.0)
-    return size / (1 + limits.indices[side]) * min(limits.isolated / depth, MOST_ISOLATED) ** ISOLATION
+    # A heavy tail brings its spikes by the reading, so slow data has few in a week, and each is more news.
+    heaviness = limits.indices[side] * math.sqrt(min(HOUR / 4 / series.interval, 1.0))
+    return size / (1 + heaviness) * min(limits.isolated / depth, MOST_ISOLATED) ** ISOLATION
 
 
 @part

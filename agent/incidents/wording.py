@@ -8,7 +8,7 @@ from .rules import Breach
 
 
 def anomaly(reading: Reading, unit: str, evidence: Evidence, since: str) -> str:
-    finding = evidence.finding and f"{', but' if _is_inside(reading) else ':'} {evidence.finding}"
+    finding = evidence.finding and f": {evidence.finding}"
     return f"{_departure(reading, unit, evidence.basis)}{finding}, since {since}."
 
 
@@ -61,7 +61,3 @@ def _departure(reading: Reading, unit: str, basis: str = "") -> str:
         return f"{subject}{quantities(unit, reading.value)[0]} is unusual"
     value, expected = against(unit, reading.value, reading.low, reading.high)
     return f"{subject}{value} is {'above' if reading.value > reading.high else 'below'} the {expected} expected{basis}"
-
-
-def _is_inside(reading: Reading) -> bool:
-    return reading.low <= reading.value <= reading.high

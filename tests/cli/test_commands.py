@@ -122,6 +122,7 @@ def test_a_table_fits_a_narrow_terminal(monkeypatch, capsys):
     assert (lines[0], max(map(len, lines)) <= 60, "".join(lines).count("word")) == ("ID  WHY", True, 30)
 
 
-def test_a_backtest_reads_a_file_as_a_log_when_told_to(tmp_path):
+def test_a_backtest_reads_a_file_as_a_log_when_told_to_or_named_so(tmp_path):
     (tmp_path / "app.log").write_text("".join(f"2026-01-01T00:{i:02}:00Z INFO served {i}\n" for i in range(60)))
     assert invoke("backtest", tmp_path / "app.log", "--source", "type=logs").exit_code == 0
+    assert invoke("backtest", tmp_path / "app.log").exit_code == 0

@@ -70,7 +70,7 @@ def test_the_first_of_the_month_becomes_a_routine():
     times = clock(300, DAY)
     first = np.array([datetime.fromtimestamp(time, UTC).day == 1 for time in times])
     seen = Watch().feed(times, noise(300) + 100 * first)
-    assert [row for row in seen.opened() if first[row]] == np.flatnonzero(first)[:3].tolist()
+    assert [row for row in seen.opened() if first[row]] == np.flatnonzero(first)[:2].tolist()
 
 
 @pytest.mark.parametrize("interval", [HOUR, DAY])
@@ -83,3 +83,11 @@ def test_each_holiday_is_compared_with_its_own_earlier_years(interval, seed):
     values[days == "2028-11-27"] *= 0.3
     seen = Watch(Policy(calendar=Calendar(holidays=("11-27", "12-25")))).feed(times, values)
     assert {days[row] for row in seen.opened() if sale[row] or quiet[row]} == {"2028-11-27"}
+
+
+def test_outages_a_month_apart_make_no_cycle():
+    values = noise(400)
+    values[[40, 70]] += 60
+    seen = Watch().feed(clock(400, DAY), values)
+    assert seen.opened(35, 200) == [40, 70]
+    assert seen.figure("expected")[71:].max() < 103
