@@ -54,7 +54,8 @@ def readings(project, monitor="m"):
 def outcome(project):
     """Readings, incidents and every model's bytes. What counts as history depends on where the first poll ends."""
     states = [monitor.journal.state for monitor in project.monitors() if monitor.name == "m"]
-    models = [data for state in states for name, data in saving.dump(state, False) if "model" in name]
+    models = [data for state in states for name, data in saving.dump(state, False) if name.startswith("detector/")]
+    assert models
     return readings(project), [row | {"suppressed": None} for row in project.rows("incidents", "-m", "m")], models
 
 

@@ -1,5 +1,6 @@
 """Made-up series for the benchmarks: a daily season and noise, at many levels."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,10 @@ class Fleet(Source):
 
     series: int
     interval: float = 300
+    start: float = START
     until: Path | None = None
+    reads: Path | None = None
+    """Read the present instead, as a scrape does, and note the time in this file."""
     one_by_one: bool = False
     """Yield a `Reading` for each value, as the simplest plugin would, in place of a `Batch`."""
 
@@ -34,14 +38,20 @@ class Fleet(Source):
         self.keys = [series_key("load", labels) for labels in self.labels]
 
     def poll(self, cursor):
+        if self.reads:
+            step = np.array([round((time.time() - self.start) / self.interval)])
+            with self.reads.open("a") as file:
+                print(id(self), time.time(), file=file)
+            yield Batch(self.keys, values_at(step, self.series, self.interval)[0], time.time())
+            return
         done = cursor or 0
         until = int(self.until.read_text()) if self.until else done + 1
-        for first in range(done, until, 128):
-            steps = np.arange(first, min(first + 128, until))
-            values, times = values_at(steps, self.series, self.interval), START + steps * self.interval
+        for first in range(done, until, page := max(min(128, 2_000_000 // self.series), 1)):
+            steps = np.arange(first, min(first + page, until))
+            values, times = values_at(steps, self.series, self.interval), self.start + steps * self.interval
             if self.one_by_one:
-                for time, row in zip(times.tolist(), values.tolist(), strict=True):
-                    yield from (Reading("load", v, time, labels) for v, labels in zip(row, self.labels, strict=True))
+                for at, row in zip(times.tolist(), values.tolist(), strict=True):
+                    yield from (Reading("load", v, at, labels) for v, labels in zip(row, self.labels, strict=True))
             else:
                 index = np.tile(np.arange(self.series), len(steps))
                 yield Batch(self.keys, values.ravel(), times.repeat(self.series), index=index)

@@ -47,14 +47,14 @@ def write_csv(path, rows, series=1, first=0, interval=60):
 class Site:
     """A folder with a config for one monitor."""
 
-    def __init__(self, folder, source, **options):
-        self.folder, self.path = folder, folder / "config.yaml"
+    def __init__(self, folder, source, url="sqlite:///w.db", **options):
+        self.folder, self.path, self.url = folder, folder / "config.yaml", url
         folder.mkdir(exist_ok=True)
         self.write(source, **options)
 
     def write(self, source, **options):
         config = {
-            "store": "sqlite:///w.db",
+            "store": self.url,
             "plugin_dirs": [str(BENCHMARKS / "plugins")],
             "notifiers": {"file": {"type": "file", "path": "alerts.jsonl"}},
             "monitors": {"m": {"source": source, **options}},
@@ -65,7 +65,7 @@ class Site:
         (self.folder / "until").write_text(str(steps))
 
     def store(self):
-        return Store("sqlite:///w.db", self.folder)
+        return Store(self.url, self.folder)
 
     def monitor(self, store, clock=time.time):
         config = load_config(self.path)

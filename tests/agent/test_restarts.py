@@ -21,7 +21,8 @@ def incidents(project):
 def outcome(project):
     """Incidents, readings and every model array."""
     (monitor,) = project.monitors()
-    models = {name: data for name, data in saving.dump(monitor.journal.state, False) if "model" in name}
+    models = {name: data for name, data in saving.dump(monitor.journal.state, False) if "detector/" in name}
+    assert models
     return incidents(project), project.rows("status")[0]["readings"], models
 
 
