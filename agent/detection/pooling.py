@@ -26,7 +26,9 @@ OPENED_MINOR, OPENED, FURTHER, ENDED, WARNED = range(5)
 FEWEST_MEMBERS = 4  # of a pool or a crowd
 FLOORS = (0.5, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
 BELIEF = 0.1  # in a fitted tail's slope: evidence saturates, and the highest peaks are mostly real incidents
-ABOVE_CROWD = 4.5  # each of many series has some quirk, and no tail fits them; one must be so far above their peaks
+# Each of many series has some quirk, and no tail fits them. One must be this multiple of what their peaks have over
+# clean noise, whose evidence is about 1.
+ABOVE_CROWD = 7.0
 RIVALS = 2.0  # the belief in a pool's slope grows by this for each factor of e in the number of its like
 BLAMED = 1 / 3  # a pool's alert is on the members with this share of the largest surprise
 # Just after an alert, the next must be so much stronger. For slow data that fades in a night.
@@ -170,9 +172,10 @@ def _threshold(monitor: Record, kind: int, row: Record, pool_size: int) -> float
     if kind == ALONE and crowd >= FEWEST_MEMBERS:
         # A machine's pool alerts on one gross member however often, so alone a member must be rare too.
         usual = peaks.far if pool_size >= FEWEST_MEMBERS else peaks.outer
-        fitted = threshold.tightened(ABOVE_CROWD * usual, math.sqrt(tightness * monitor.share))
+        fitted = threshold.tightened(ABOVE_CROWD * (usual - 1), math.sqrt(tightness * monitor.share))
     else:
-        rivals = 1.0 if kind == ALONE else max(crowd / pool_size, 1.0)
+        # A large pool holds several smaller ones, whose members move together.
+        rivals = 1.0 if kind == ALONE else max(crowd / pool_size, pool_size / FEWEST_MEMBERS**2, 1.0)
         fitted = threshold.carried_out(peaks, allowed / min(crowd, 3), BELIEF * (1 + RIVALS * math.log(rivals)))
     return max(threshold.tightened(FLOORS[kind], tightness * (crowd if kind == ALONE else 1)), fitted)
 

@@ -90,3 +90,10 @@ def test_a_quicker_member_does_not_deafen_its_metric():
     seen = watch(values, interval=150, keys=keys)
     assert not seen.opened(8000, 9000)
     assert seen.opened(9000, 9030)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_of_a_dozen_daily_regions_alerts_when_it_halves(seed):
+    values = 1 + 0.07 * np.random.default_rng(seed).normal(size=(90, 12))
+    values[80, 0] /= 2
+    assert watch(values, 86400, keys=HOSTS[:12]).opened(60) == [80]

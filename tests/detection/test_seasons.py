@@ -9,9 +9,9 @@ from woodward.agent.detection.settings import Policy
 from woodward.agent.series.calendar import Calendar
 
 
-def backups(interval, starts, minutes, days=30, **options):
+def backups(interval, starts, minutes, days=30, seed=0, **options):
     times = clock(days * DAY // interval, interval)
-    values = noise(len(times))
+    values = noise(len(times), seed)
     for start in starts:
         values[(times >= MONDAY + start) & (times < MONDAY + start + 60 * minutes)] += 40
     return Watch(**options).feed(times, values)
@@ -35,16 +35,18 @@ def test_a_nightly_backup_stops_alerting_until_it_is_missing_or_runs_by_day(inte
     assert len(sent(seen, 28 * DAY + 14 * HOUR, 28 * DAY + 14 * HOUR + 600)) == 1
 
 
-def test_a_new_routine_is_announced_by_its_last_alert():
-    seen = backups(300, [day * DAY + 2 * HOUR for day in range(20, 30)], 30)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_routine_is_announced_by_its_last_alert(seed):
+    seen = backups(300, [day * DAY + 2 * HOUR for day in range(20, 30)], 30, seed=seed)
     assert nights(seen, 20, 30) == [20, 21, 22]
     assert [(c.routine, (c.time - MONDAY) // DAY) for c in seen.conditions if c.routine] == [("day", 22)]
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("minutes", [5, 30])
 @pytest.mark.parametrize("options", [{"accept_after": np.inf}, {"keys": ['requests{status="502"}']}])
-def test_errors_and_what_is_never_accepted_make_no_routine(options, minutes):
-    seen = backups(300, [day * DAY + 2 * HOUR for day in range(20, 35)], minutes, 35, **options)
+def test_errors_and_what_is_never_accepted_make_no_routine(options, minutes, seed):
+    seen = backups(300, [day * DAY + 2 * HOUR for day in range(20, 35)], minutes, 35, seed, **options)
     assert nights(seen, 20, 35) == list(range(20, 35))
 
 

@@ -202,6 +202,13 @@ def test_an_ended_outage_shows_its_verdict_and_then_that_it_was_accepted(project
     page.reload()
     expect(page.get_by_text("accepted", exact=True)).to_be_visible()
     expect(page.get_by_role("button", name="This is normal")).to_have_count(0)
+    press(page, "Undo the accept")
+    press(page.get_by_role("dialog"), "Undo the accept")
+    expect(page.get_by_role("status")).to_contain_text("Queued")
+    project.poll()
+    page.reload()
+    expect(page.get_by_role("button", name="This is normal")).to_be_visible()
+    expect(page.get_by_role("button", name="Undo the accept")).to_have_count(0)
 
 
 def test_a_preview_takes_an_alert_that_only_comes_later_for_the_same_one(project, page, visit):
