@@ -175,7 +175,7 @@ def _threshold(monitor: Record, kind: int, row: Record, pool_size: int) -> float
         fitted = threshold.tightened(ABOVE_CROWD * (usual - 1), math.sqrt(tightness * monitor.share))
     else:
         # A large pool holds several smaller ones, whose members move together.
-        rivals = 1.0 if kind == ALONE else max(crowd / pool_size, pool_size / FEWEST_MEMBERS**2, 1.0)
+        rivals = 1.0 if kind == ALONE else max(crowd / pool_size, pool_size / DIMENSIONS, 1.0)
         fitted = threshold.carried_out(peaks, allowed / min(crowd, 3), BELIEF * (1 + RIVALS * math.log(rivals)))
     return max(threshold.tightened(FLOORS[kind], tightness * (crowd if kind == ALONE else 1)), fitted)
 
