@@ -37,7 +37,7 @@ class Detector:
         self._groups: dict[str, Joint] = {}
 
     def __contains__(self, series: str) -> bool:
-        return series in self._singles.slots or series in self._groups
+        return series in self._singles.models.slots or series in self._groups
 
     def set_policy(self, policy: Policy) -> None:
         """The models stay. After a change of time zone, `rebuild` them."""
@@ -47,7 +47,7 @@ class Detector:
 
     def add(self, series: str, slot: int, settings: Settings) -> None:
         """Start a model, which frames know by `slot`."""
-        self._singles.add(series, slot, settings)
+        self._singles.models.add(series, slot, settings)
 
     def add_group(self, name: str, columns: list[str], settings: Settings) -> None:
         """If there is such a group already, the columns that stay keep their models."""
@@ -57,12 +57,14 @@ class Detector:
         self._groups[name] = group
 
     def configure(self, series: str, settings: Settings) -> None:
-        self._part(series).configure(series, settings)
+        models = self._part(series).models
+        for key in models.slots if series in self._groups else [series]:
+            models.configure(key, settings)
 
     def remove(self, series: str) -> None:
         """Drop the model of a series or joint group, if it has one."""
         self._groups.pop(series, None)
-        self._singles.remove(series)
+        self._singles.models.remove(series)
 
     def observe(self, frame: Frame, learn: Flags, group: str | None = None) -> Verdicts:
         """Judge readings of any series, or vectors of one joint `group`, and learn those that may be learned."""
@@ -107,13 +109,13 @@ class Detector:
         """Named blocks, which are views: use each before asking for the next."""
         columns = json.dumps({name: group.columns for name, group in self._groups.items()})
         yield "groups", {"json": np.frombuffer(columns.encode(), np.uint8)}
-        yield from self._singles.dump()
+        yield from self._singles.models.dump()
         for place, group in enumerate(self._groups.values()):
             yield from ((f"joint/{place}/{name}", arrays) for name, arrays in group.dump())
 
     def load(self, blocks: Blocks) -> None:
         """Into a new detector of the same policy."""
-        self._singles.load(blocks)
+        self._singles.models.load(blocks)
         for place, (name, columns) in enumerate(_groups_in(blocks).items()):
             self.add_group(name, columns, Settings())
             self._groups[name].load(_of_group(blocks, place))

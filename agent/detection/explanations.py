@@ -41,10 +41,8 @@ _CAUSES: dict[int, Literal["first training", "schedule", "drift"]] = {
 
 
 def reading(row: Record) -> Reading:
-    time, value, score, expected, low, high, size = row[
-        ["time", "value", "score", "expected", "low", "high", "size"]
-    ].item()
-    return Reading(time, value, score, True, expected, low, high, size)
+    figures = {name: row[name].item() for name in ("time", "value", "score", "expected", "low", "high", "size")}
+    return Reading(**figures, is_anomalous=True)
 
 
 def evidence(change: Record) -> Evidence:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...plugins.units import HOUR
 from ..series.frame import Flags, Floats, Frame
 from . import pooling
 from .conditions import Condition, Decision, Evidence, History, Scores, Trained, Verdicts
@@ -26,7 +27,7 @@ class Joint:
         self._name, self.columns, self._parts = name, list(columns), Singles(policy)
         self.models, self._relations = self._parts.models, Relations(len(columns))
         for slot in range(2 * len(columns)):
-            self._parts.add(str(slot), slot, settings)
+            self.models.add(str(slot), slot, settings)
 
     def inherit(self, old: "Joint") -> None:
         self.models.monitor["peaks"] = old.models.monitor["peaks"]
@@ -37,10 +38,6 @@ class Joint:
                 for name in ("state", "since", "row"):
                     self.models.members[name][slot] = old.models.members[name][was]
                 self.models.members["row"]["slot"][slot] = slot
-
-    def configure(self, _: str, settings: Settings) -> None:
-        for key in self._parts.slots:
-            self._parts.configure(key, settings)
 
     def observe(self, frame: Frame, learn: Flags) -> Verdicts:
         verdicts, done = Verdicts(Scores.blank(len(learn)), [], []), 0
@@ -58,43 +55,43 @@ class Joint:
         return [replace(condition, series=self._name, kind="anomaly") for condition in found[:1]]
 
     def accept(self, _: str) -> list[Decision | Trained]:
-        return self._own([event for key in self._parts.slots for event in self._parts.accept(key)])
+        return self._own([event for key in self.models.slots for event in self._parts.accept(key)])
 
     def rebuild(self, history: History, dry_run: bool) -> list[Decision | Trained]:
         frame, relations = history.frame, Relations(len(self.columns))
-        is_normal = (
-            history.learn & ~history.trusted & (frame.times < (history.anomaly.since if history.anomaly else np.inf))
-        )
+        since = history.anomaly.since if history.anomaly else np.inf
+        is_normal = history.learn & ~history.trusted & (frame.times < since)
         parts, done, found = np.empty((len(frame.times), 2 * len(self.columns))), 0, list[Decision | Trained]()
         while done < len(parts):
             rows = slice(done, done := done + relations.due_in)
             parts[rows] = np.hstack([frame.values[rows], relations.residuals(frame.values[rows])])
             relations.learn(frame.values[rows], is_normal[rows])
-        for key, values in zip(self._parts.slots, parts.T, strict=True):
+        for key, values in zip(self.models.slots, parts.T, strict=True):
             if (known := ~np.isnan(values)).any():
                 own = frame._replace(values=values).take(known)
                 refused = None if history.refused is None else history.refused[known]
                 part = History(key, own, history.learn[known], history.trusted[known], history.anomaly, refused)
                 found += self._parts.rebuild(part, dry_run)
-        self._relations = self._relations if dry_run else relations
+        if not dry_run:
+            self._relations = relations
         return self._own(found)
 
     def restore(self, blocks: Blocks, time: float) -> None:
-        self._parts.restore(blocks, dict.fromkeys(self._parts.slots, time))
+        self._parts.restore(blocks, dict.fromkeys(self.models.slots, time))
         self._relations.load(blocks("relations"))
 
     def describe(self) -> Records:
         """It has no ranges, since its columns have no unit in common."""
-        parts = self._parts.describe(list(self._parts.slots))
+        parts = self._parts.describe(list(self.models.slots))
         parts["quarantined"], parts["expected"], parts["typical"] = parts["quarantined"].max(), np.nan, np.nan
         return parts[0]
 
     def dump(self) -> Iterator[tuple[str, Arrays]]:
         yield "relations", self._relations.dump()
-        yield from self._parts.dump()
+        yield from self.models.dump()
 
     def load(self, blocks: Blocks) -> None:
-        self._parts.load(blocks)
+        self.models.load(blocks)
         self._relations.load(blocks("relations"))
 
     def _observe(self, frame: Frame, learn: Flags) -> Verdicts:
@@ -108,10 +105,8 @@ class Joint:
         scores, changes, training = self._parts.observe(flat, learn[rows])
         table = Scores._make(column.reshape(count, -1) for column in scores)
         self._relations.learn(frame.values, learn & ~table.is_anomalous.any(axis=1))
-        weights = (
-            np.nan_to_num(table.score).astype(np.float64) * (1 + np.nan_to_num(table.size).clip(max=100))
-            + table.is_anomalous
-        )
+        sizes = np.nan_to_num(table.size).clip(max=100)
+        weights = np.nan_to_num(table.score).astype(np.float64) * (1 + sizes) + table.is_anomalous
         own = self._most_blamed(frame.values, parts, table, weights)
         conditions = list(self._conditions(frame, own, weights, states, changes))
         return Verdicts(own, conditions, self._own(training))
@@ -155,6 +150,6 @@ class Joint:
         """Of what several parts say on one reading, the most."""
         most: dict[object, Decision | Trained] = {}
         for event in sorted(training, key=lambda event: event.readings if isinstance(event, Decision) else 0):
-            about = (event.verdict, event.end // 3600) if isinstance(event, Decision) else event.cause
+            about = (event.verdict, event.end // HOUR) if isinstance(event, Decision) else event.cause
             most[event.time, about] = replace(event, series=self._name)
         return sorted(most.values(), key=lambda event: event.time)

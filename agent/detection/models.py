@@ -49,6 +49,7 @@ class Models:
 
     def __init__(self, policy: Policy) -> None:
         self.keys: list[str | None] = []
+        self.slots: dict[str, int] = {}
         self.members: Records = np.zeros(0, MEMBER)
         self.monitor: Records = np.zeros(1, MONITOR)
         self.work: Records = np.zeros(1, WORK)
@@ -72,24 +73,23 @@ class Models:
         """A series as an array of one record."""
         return self._blocks[slot // BLOCK][slot % BLOCK :][:1]
 
-    def add(self, slot: int, key: str, settings: Settings) -> None:
+    def add(self, key: str, slot: int, settings: Settings) -> None:
         self._make_room(slot + 1)
-        self.keys[slot], self._arranged = key, None
+        self.keys[slot], self.slots[key], self._arranged = key, slot, None
         as_bytes(self.one(slot))[:], as_bytes(self.members)[slot] = 0, 0
         self._join_pools(slot, key)
         self.members["counted"][slot], self.members["judged"][slot], self.members["peer"][slot] = -1, -1, np.nan
-        self.configure(slot, settings)
+        self.configure(key, settings)
         self._newcomers.add(slot)
 
-    def configure(self, slot: int, settings: Settings) -> None:
-        own = self.one(slot)
-        own["accept_after"], own["counts_errors"] = (
-            settings.accept_after or np.nan,
-            counts_errors(self.keys[slot] or ""),
-        )
+    def configure(self, key: str, settings: Settings) -> None:
+        own = self.one(self.slots[key])
+        own["accept_after"], own["counts_errors"] = settings.accept_after or np.nan, counts_errors(key)
 
-    def remove(self, slot: int) -> None:
-        for name in _pool_names(self.keys[slot] or ""):
+    def remove(self, key: str) -> None:
+        if (slot := self.slots.pop(key, None)) is None:
+            return
+        for name in _pool_names(key):
             self._pools["members"][self._numbers[name]] -= 1
             if not self._pools["members"][self._numbers[name]]:
                 self._free.append(self._numbers.pop(name))
@@ -183,9 +183,9 @@ class Models:
         as_bytes(self.members)[: len(keys)], self.keys, self._newcomers = index["members"], keys, set(newcomers)
         self._pools, self._bank = index["pools"].view(POOL)[:, 0], packing.unpack(blocks("forest"))
         self.monitor["peaks"] = index["monitor"].view(MONITOR)[:, 0]["peaks"]
-        for slot, key in enumerate(keys):
-            if key is not None:
-                self._numbers |= zip(_pool_names(key), self.members["pools"][slot].tolist(), strict=True)
+        self.slots = {key: slot for slot, key in enumerate(keys) if key is not None}
+        for key, slot in self.slots.items():
+            self._numbers |= zip(_pool_names(key), self.members["pools"][slot].tolist(), strict=True)
         self._free = sorted(set(range(1, max(self._numbers.values(), default=0))) - set(self._numbers.values()))
         for first, block in self.blocks():
             as_bytes(block)[:] = blocks(f"series/{first // BLOCK}")["records"]
@@ -204,9 +204,8 @@ class Models:
                 as_bytes(self._pools)[number] = 0
             self.members["pools"][slot, kind] = self._numbers[name]
             self._pools["members"][self._numbers[name]] += 1
-        self.members["dimension"][slot] = (
-            zlib.crc32(key.partition("{")[0].encode(errors="replace")) % pooling.DIMENSIONS
-        )
+        metric = key.partition("{")[0].encode(errors="replace")
+        self.members["dimension"][slot] = zlib.crc32(metric) % pooling.DIMENSIONS
 
     def _arrange(self) -> pooling.Pools:
         if self._arranged is None:

@@ -26,9 +26,8 @@ def rebuild(models: Models, slot: int, history: History, dry_run: bool) -> list[
         what = explanations.readings(len(rows), *period, calendar)
         reason = f"kept the old model: one retrained on {what} was too young to judge, or missed the open incident"
         return [Decision(key, time, "rejected", *period, len(rows), reason)]
-    found = (
-        event for row in rows[rows["verdict"] > layout.HABIT] for event in explanations.training(key, row, calendar)
-    )
+    ruled = rows[rows["verdict"] > layout.HABIT]
+    found = (event for row in ruled for event in explanations.training(key, row, calendar))
     decisions = [replace(event, time=time) for event in found if isinstance(event, Decision)]
     kept = max(int((use != JUDGE_ONLY).sum()) - sum(d.readings for d in decisions if d.verdict == "unsafe"), 0)
     reason = f"retrained on {explanations.readings(kept, *period, calendar)}"
@@ -55,11 +54,8 @@ def restore(models: Models, slot: int, old: Records, time: float) -> None:
             profile[name] = np.roll(profile[name], bins % BINS)
         now = math.floor((models.calendar.local(np.array([time]))[0] + profile["offset"]) / profile["width"])
         profile["states"][np.arange(now, profile["head"] + bins + 1) % BINS] = layout.EMPTY
-        profile["head"], profile["first"], profile["count"] = (
-            min(profile["head"] + bins, now - 1),
-            profile["first"] + bins,
-            0,
-        )
+        profile["head"], profile["count"] = min(profile["head"] + bins, now - 1), 0
+        profile["first"] += bins
         own["birth"] += weeks * WEEK
         own["levels"]["used"] += weeks * WEEK
 
@@ -73,10 +69,8 @@ def _carry_over(old: Records, new: Records) -> None:
     """What the history does not hold: how long the open episode has waited, and the special days of other years."""
     new["trained"] |= old["trained"]
     if old["episode"]["open"] and new["episode"]["open"]:
-        new["episode"]["accept_from"], new["episode"]["warned"] = (
-            old["episode"]["accept_from"],
-            old["episode"]["warned"],
-        )
+        for name in ("accept_from", "warned"):
+            new["episode"][name] = old["episode"][name]
     known, olds = new["levels"]["day"][: new["level_count"]], old["levels"][: old["level_count"]]
     lost = olds[(olds["day"] > 0) & ~np.isin(olds["day"], known)]
     if len(lost):

@@ -48,9 +48,8 @@ class Relations:
 
     def _refit(self) -> None:
         ordered, (count, columns) = np.sort(self._sample, axis=0), self._sample.shape
-        rows = np.clip(
-            self._sample, ordered[1 + count // 200], ordered[-2 - count // 200]
-        )  # a wild value bends no line
+        # A wild value bends no line.
+        rows = np.clip(self._sample, ordered[1 + count // 200], ordered[-2 - count // 200])
         centre, deviation = rows.mean(axis=0), rows.std(axis=0)
         varies = np.ptp(rows, axis=0) > 0
         deviation[~varies] = 1

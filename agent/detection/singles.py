@@ -1,14 +1,14 @@
 """Series that are judged each by itself, and in their pools. This turns the kernels' rows into verdicts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..series.frame import Flags, Frame
 from . import explanations, layout, pooling, rebuilding, series, status
 from .conditions import Condition, Decision, History, Kind, Scores, Trained, Verdicts
-from .models import BLOCK, Arrays, Blocks, Judged, Models, Records, as_bytes
-from .settings import Policy, Settings
+from .models import BLOCK, Blocks, Judged, Models, Records, as_bytes
+from .settings import Policy
 
 _SCORED = "score", "expected", "low", "high", "size"
 
@@ -16,18 +16,6 @@ _SCORED = "score", "expected", "low", "high", "size"
 class Singles:
     def __init__(self, policy: Policy) -> None:
         self.models = Models(policy)
-        self.slots: dict[str, int] = {}
-
-    def add(self, key: str, slot: int, settings: Settings) -> None:
-        self.slots[key] = slot
-        self.models.add(slot, key, settings)
-
-    def configure(self, key: str, settings: Settings) -> None:
-        self.models.configure(self.slots[key], settings)
-
-    def remove(self, key: str) -> None:
-        if key in self.slots:
-            self.models.remove(self.slots.pop(key))
 
     def observe(self, frame: Frame, learn: Flags) -> Verdicts:
         verdicts = Verdicts(Scores.blank(len(learn)), [], [])
@@ -51,15 +39,13 @@ class Singles:
         found = []
         for slot in np.flatnonzero(self.models.members["state"]).tolist():
             member = self.models.members[slot]
-            times, is_minor = (
-                (member["since"].item(), member["row"]["time"].item()),
-                member["state"].item() == pooling.MINOR,
-            )
+            times = member["since"].item(), member["row"]["time"].item()
+            is_minor = member["state"].item() == pooling.MINOR
             found.append(Condition(self._key(slot), _kind(member), "anomalous", *times, is_minor=is_minor))
         return found
 
     def accept(self, key: str) -> list[Decision | Trained]:
-        slot = self.slots[key]
+        slot = self.models.slots[key]
         one, last = self.models.one(slot), self.models.members["row"][slot:][:1].copy()
         self.models.calm(slot)
         if not one["episode"]["open"]:
@@ -69,27 +55,20 @@ class Singles:
         return explanations.training(key, last[0], self.models.calendar)
 
     def rebuild(self, history: History, dry_run: bool) -> list[Decision | Trained]:
-        return rebuilding.rebuild(self.models, self.slots[history.series], history, dry_run)
+        return rebuilding.rebuild(self.models, self.models.slots[history.series], history, dry_run)
 
     def restore(self, blocks: Blocks, reached: Mapping[str, float]) -> list[str]:
         keys, restored = Models.keys_in(blocks), list[str]()
         for first in range(0, len(keys), BLOCK):
-            here = {row: key for row, key in enumerate(keys[first:][:BLOCK]) if key in self.slots}
+            here = {row: key for row, key in enumerate(keys[first:][:BLOCK]) if key in self.models.slots}
             old = blocks(f"series/{first // BLOCK}")["records"].view(layout.SERIES) if here else np.empty(0)
             for row, key in here.items():
-                rebuilding.restore(self.models, self.slots[key], old[row], reached[key])
+                rebuilding.restore(self.models, self.models.slots[key], old[row], reached[key])
                 restored.append(key)
         return restored
 
     def describe(self, keys: Sequence[str]) -> Records:
-        return status.describe(self.models).take([self.slots.get(key, -1) for key in keys])
-
-    def dump(self) -> Iterator[tuple[str, Arrays]]:
-        return self.models.dump()
-
-    def load(self, blocks: Blocks) -> None:
-        self.models.load(blocks)
-        self.slots = {key: slot for slot, key in enumerate(self.models.keys) if key is not None}
+        return status.describe(self.models).take([self.models.slots.get(key, -1) for key in keys])
 
     def _key(self, slot: int) -> str:
         return self.models.keys[slot] or ""
@@ -113,14 +92,8 @@ class Singles:
             state = "new_normal" if row["verdict"] == layout.NEW_NORMAL else "recovered"
             return Condition(*about, state, *times, routine=explanations.routine(row))
         state = "further" if what == pooling.FURTHER else "anomalous"
-        return Condition(
-            *about,
-            state,
-            *times,
-            explanations.evidence(change),
-            explanations.reading(row),
-            bool(what == pooling.OPENED_MINOR),
-        )
+        evidence, reading = explanations.evidence(change), explanations.reading(row)
+        return Condition(*about, state, *times, evidence, reading, is_minor=bool(what == pooling.OPENED_MINOR))
 
 
 def _kind(record: Records) -> Kind:
