@@ -27,7 +27,7 @@ def end_corrected(tracker: Tracker, key: str, now: Readings, before: Floats) -> 
             since = now.times >= incident["opened_at"]
             righted = _wrong(kind, rules, now._replace(values=before)) & ~_wrong(kind, rules, now)
             if (righted & since).any() and not (_wrong(kind, rules, now, CLEAR_DEPARTURE) & since).any():
-                episode = tracker.episodes.get(key, {}).get(kind)
+                episode = tracker.episode(key, kind)
                 tracker.end(key, kind, float(now.times[-1]), "recovered", CORRECTED)
                 if episode and kind == "anomaly":
                     tracker.episodes.setdefault(key, {})[kind] = replace(episode, wanted_since=None, corrected=True)
@@ -60,8 +60,8 @@ def open_breaches(tracker: Tracker, key: str, now: Readings, before: Floats, edi
 
 def judge_newest(tracker: Tracker, condition: Condition, reading: Reading, before: float, edition: int) -> None:
     """A series' newest reading has a new value, clearly outside its band, which the detector has scored afresh."""
-    key, fresh = condition.series, Episode(reading.time, condition.evidence, condition.is_minor)
-    episode = tracker.episodes.get(key, {}).get("anomaly") or fresh
+    key = condition.series
+    episode = tracker.episode(key, "anomaly") or Episode(reading.time, condition.evidence, condition.is_minor)
     if incident := tracker.judge_anomaly(key, "anomaly", reading, episode, True, edition=edition):
         _say_why(incident, before)
 

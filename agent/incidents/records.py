@@ -41,6 +41,15 @@ def details(
     )
 
 
+def is_worse(severity: Severity, row: IncidentRow) -> bool:
+    return SEVERITIES.index(severity) > SEVERITIES.index(row["severity"])
+
+
+def most_blamed(row: IncidentRow) -> str:
+    """A joint group's column, or else the incident's own series."""
+    return max(blame, key=blame.__getitem__) if (blame := row["details"].get("blame")) else row["series"]
+
+
 def with_reason(facts: Details, reason: str) -> Details:
     first, *others = *facts["reasons"], one_line(reason)
     return {**facts, "reasons": [first, *others[1 - MOST_REASONS :]]}
@@ -129,7 +138,7 @@ class OpenIncidents:
         return row
 
     def update(self, row: IncidentRow, reason: str, severity: Severity = "info") -> None:
-        row["severity"] = SEVERITIES[max(map(SEVERITIES.index, (row["severity"], severity)))]
+        row["severity"] = severity if is_worse(severity, row) else row["severity"]
         row["details"], row["revision"] = with_reason(row["details"], reason), row["revision"] + 1
         self.changed[row["id"]] = row
 

@@ -10,13 +10,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...plugins import Severity
-from ...plugins.alert import SEVERITIES
 from ...store.rows import Details, IncidentRow, Resolution, Shard
 from ..detection.conditions import MODELLED, Condition, Evidence, Reading, Scores
 from ..series.bands import CLEAR_DEPARTURE, departures
@@ -24,7 +23,7 @@ from ..series.calendar import Calendar
 from ..series.frame import Flags, Floats
 from ..text import duration
 from . import wording
-from .records import TROUBLE, OpenIncidents, details, trouble_key
+from .records import TROUBLE, OpenIncidents, details, is_worse, trouble_key
 from .rules import Breach, Rules, breaks_limit
 from .severity import Impact, Nature
 
@@ -39,9 +38,6 @@ class Host(Protocol):
     def rules(self, key: str) -> Rules: ...
 
     def nature(self, key: str) -> Nature: ...
-
-    def explain(self) -> None:
-        """Complete what has changed, now that all of one poll's readings have been judged."""
 
     def opened(self, incident: IncidentRow, version: int | None) -> None:
         """Complete a new incident. `version` is that of the model, if not the present one."""
@@ -76,6 +72,12 @@ class Episode:
     """What began it was put right, but the model has seen it and scores normal ones high."""
 
 
+class SavedTracker(TypedDict):
+    open: list[IncidentRow]
+    openings: dict[str, list[float]]
+    episodes: list[tuple[str, str, dict[str, Any]]]
+
+
 class Tracker:
     def __init__(self, host: Host, shard: Shard) -> None:
         self.host = host
@@ -100,10 +102,8 @@ class Tracker:
             for time in [time for time in own if not len(rows) or time < times[0]]:  # its pool has only now spoken
                 for condition in own.pop(time):
                     self._begin(condition, live, judged.versions.item(0))
-            starts = [
-                *sorted(np.flatnonzero(beyond_limit[rows]).tolist() + np.searchsorted(times, [*own]).tolist()),
-                len(rows),
-            ]
+            breaches, turns = np.flatnonzero(beyond_limit[rows]), np.searchsorted(times, [*own])
+            starts = sorted([*breaches.tolist(), *turns.tolist(), len(rows)])
             while (at := at if self._is_astir(key) else starts[bisect_left(starts, at)]) < len(rows):
                 reading, version, at = judged.reading(rows[at]), judged.versions.item(rows[at]), at + 1
                 self._step(key, rules, reading, own.get(reading.time, ()), live, version)
@@ -125,7 +125,6 @@ class Tracker:
                 # What a restatement of the newest reading opened stands until there is a later one.
                 if (incident := self.open.get(key, kind)) and time > incident["opened_at"]:
                     self.open.close(key, kind, time, resolution, why)
-        self.host.explain()
 
     def adopt(self, stored: Sequence[IncidentRow], edition: object = None) -> None:
         """Take the store's word for what is open. With an `edition`, what it has closed meanwhile opens again."""
@@ -198,24 +197,25 @@ class Tracker:
             self.end(series, kind, time, resolution, reason)
         self.open.openings.pop(series, None)
 
+    def episode(self, series: str, kind: str) -> Episode | None:
+        return self.episodes.get(series, {}).get(kind)
+
     def anomaly(self, series: str) -> Condition | None:
         """What the series' model should find going on."""
-        own = self.episodes.get(series, {})
-        found = (
-            Condition(series, k, "anomalous", own[k].since, 0, is_minor=own[k].is_minor) for k in MODELLED if k in own
-        )
-        return next(found, None)
+        for kind in MODELLED:
+            if episode := self.episode(series, kind):
+                return Condition(series, kind, "anomalous", episode.since, 0, is_minor=episode.is_minor)
+        return None
 
-    def dump(self) -> dict[str, Any]:
+    def dump(self) -> SavedTracker:
         episodes = [(key, kind, asdict(own)) for key, kinds in self.episodes.items() for kind, own in kinds.items()]
         return {"open": list(self.open), "openings": self.open.openings, "episodes": episodes}
 
-    def load(self, saved: dict[str, Any]) -> None:
+    def load(self, saved: SavedTracker) -> None:
         for key, kind, own in saved["episodes"]:
             evidence = own["evidence"] and Evidence(**own["evidence"])
-            self.episodes.setdefault(key, {})[kind] = Episode(
-                **own | {"evidence": evidence, "impact": Impact(**own["impact"])}
-            )
+            nested = {"evidence": evidence, "impact": Impact(**own["impact"])}
+            self.episodes.setdefault(key, {})[kind] = Episode(**own | nested)
         self.open.openings = saved["openings"]
         for row in saved["open"]:
             self.open.put(row)
@@ -242,13 +242,11 @@ class Tracker:
         lasted, evidence = reading.time - episode.since, episode.evidence or Evidence()
         level = "info" if episode.is_minor else rules.severity or episode.impact.severity(lasted, evidence.sample_size)
         if incident := self.open.get(key, kind):
-            if _is_worse(level, incident):
+            if is_worse(level, incident):
                 self.open.update(incident, wording.escalation(reading, self._unit(key, reading), level, lasted), level)
         elif live and reading.time - since >= rules.min_duration:
-            reason, episode.corrected = (
-                wording.anomaly(reading, self._unit(key, reading), evidence, written(since)),
-                False,
-            )
+            episode.corrected = False
+            reason = wording.anomaly(reading, self._unit(key, reading), evidence, written(since))
             facts = details([reason], reading.value, reading.band, evidence.sample_size)
             facts["blame"] = evidence.blame
             return self.announce(key, kind, reading.time, level, facts, edition, version, episode.is_minor)
@@ -262,13 +260,13 @@ class Tracker:
     def _step(
         self, key: str, rules: Rules, reading: Reading, changes: Sequence[Condition], live: bool, version: int
     ) -> None:
-        if gone := self.episodes.get(key, {}).get("absence"):
+        if gone := self.episode(key, "absence"):
             news = f"Readings are back after {duration(reading.time - gone.since)}."
             self.end(key, "absence", reading.time, "recovered", news)
         if not reading.column:
             self._judge_limit(key, rules, reading, live, version)
         for kind in MODELLED:
-            if episode := self.episodes.get(key, {}).get(kind):
+            if episode := self.episode(key, kind):
                 episode.impact.add(reading, self.host.nature(reading.column or key).measure)
                 self.judge_anomaly(key, kind, reading, episode, live, version)
         for condition in changes:
@@ -280,13 +278,13 @@ class Tracker:
             self.open.close(key, "anomaly", reading.time, "recovered", "The next reading is normal.")
 
     def _judge_limit(self, key: str, rules: Rules, reading: Reading, live: bool, version: int) -> None:
-        incident, episode = self.open.get(key, "limit"), self.episodes.get(key, {}).get("limit")
+        incident, episode = self.open.get(key, "limit"), self.episode(key, "limit")
         if breaks_limit(reading.value, rules.below, rules.above):
             episode = self.episodes.setdefault(key, {}).setdefault("limit", Episode(reading.time))
             episode.quiet = 0
             if live and not incident and reading.time - episode.since >= rules.min_duration:
                 self.announce_limit(key, rules, reading.time, reading.value, episode.since, version=version)
-            elif incident and _is_worse((breach := rules.breach(reading.value)).severity, incident):
+            elif incident and is_worse((breach := rules.breach(reading.value)).severity, incident):
                 self.escalate_limit(incident, reading.value, breach)
         elif episode:
             episode.quiet += 1
@@ -295,22 +293,16 @@ class Tracker:
                 self.end(key, "limit", reading.time, "recovered", news)
 
     def _begin(self, condition: Condition, live: bool, version: int) -> None:
-        key, kind, reading, rules = (
-            condition.series,
-            condition.kind,
-            condition.reading,
-            self.host.rules(condition.series),
-        )
+        key, kind, reading = condition.series, condition.kind, condition.reading
         assert reading
-        fresh = Episode(condition.since)
+        rules, fresh = self.host.rules(key), Episode(condition.since)
         fresh.impact.add(reading, self.host.nature(reading.column or key).measure)
         episode, incident = self.episodes.setdefault(key, {}).setdefault(kind, fresh), self.open.get(key, kind)
         if incident and (condition.state == "further" or (incident["minor"] and not condition.is_minor)):
             if not rules.wants(reading.value, reading.expected):
                 return
-            self.open.close(
-                key, kind, reading.time, "superseded", wording.ending(reading, self._unit(key, reading), condition)
-            )
+            news = wording.ending(reading, self._unit(key, reading), condition)
+            self.open.close(key, kind, reading.time, "superseded", news)
             episode.wanted_since = min(episode.wanted_since or math.inf, reading.time - rules.min_duration)
         episode.evidence, episode.is_minor = condition.evidence, condition.is_minor
         self.judge_anomaly(key, kind, reading, episode, live, version)
@@ -329,10 +321,6 @@ class Tracker:
     def _forget(self, series: str, kind: str) -> None:
         if self.episodes.get(series, {}).pop(kind, None) and not self.episodes[series]:
             del self.episodes[series]
-
-
-def _is_worse(severity: Severity, incident: IncidentRow) -> bool:
-    return SEVERITIES.index(severity) > SEVERITIES.index(incident["severity"])
 
 
 def _by_series(places: NDArray[np.int32], chosen: Flags) -> Iterator[tuple[int, NDArray[np.intp]]]:

@@ -6,6 +6,7 @@ from typing import assert_never
 import numpy as np
 
 from ..detection.conditions import MODELLED
+from ..incidents.records import TROUBLE, most_blamed
 from ..series.corrections import restart
 from ..text import sparkline
 from . import commands, configuring, entries, forecasts, ingest, membership, training
@@ -105,7 +106,7 @@ def _close_orphans(state: State, log_state_is_lost: bool = False) -> None:
         elif kind == forecasts.KIND:
             is_orphan = key not in state.series.row_of or not state.series.records["forecast"][state.series.row_of[key]]
         else:
-            is_orphan = kind != "trouble" and (log_state_is_lost or not state.logs)
+            is_orphan = kind != TROUBLE and (log_state_is_lost or not state.logs)
         if is_orphan:
             state.tracker.end(key, kind, state.clock, "retired", "The series is no longer watched in this way.")
 
@@ -114,10 +115,8 @@ def _draw_sparklines(state: State) -> None:
     """For each new incident, the readings that led up to it: of its series, or its most blamed column."""
     spans: dict[str, list[tuple[float, float, str]]] = {}
     for id, incident in state.changes.incidents.items():
-        if "sparkline" not in (facts := incident["details"]) and incident["kind"] in DRAWN:
-            blame = facts.get("blame") or {incident["series"]: 1.0}
-            key = max(blame, key=blame.__getitem__)
-            end = incident["opened_at"]
+        if "sparkline" not in incident["details"] and incident["kind"] in DRAWN:
+            key, end = most_blamed(incident), incident["opened_at"]
             if incident["kind"] == "absence":
                 end = min(state.reached(key), math.nextafter(end, -math.inf))
             spans.setdefault(key, []).append((end - SPARKLINE_INTERVALS * incident["interval"], end, id))

@@ -8,12 +8,15 @@
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from ...store import DamagedError, Store, TooNewError
 from ...store.packing import Arrays, unpack
 from ...store.rows import Manifest
 from . import released, summaries
+
+if TYPE_CHECKING:  # it loads the forests
+    from ..incidents.tracker import SavedTracker
 
 # Raise this whenever a block's or a journal entry's content changes, and teach `released` the older one.
 FORMAT = 2
@@ -36,7 +39,7 @@ class Saved(TypedDict):
     series: list[str | None]
     courses: NotRequired[list[str | None]]
     groups: list[SavedGroup]
-    tracker: dict[str, Any]
+    tracker: "SavedTracker"
     buckets: dict[str, Any] | None
     templates: dict[str, Any] | None
 

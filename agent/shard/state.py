@@ -16,7 +16,7 @@ from ...store.rows import DecisionNote, IncidentRow, Notice, Period, Report
 from ..config.watch import Watch
 from ..detection.conditions import MODELLED
 from ..detection.detector import Detector
-from ..incidents.records import with_reason
+from ..incidents.records import most_blamed, with_reason
 from ..incidents.rules import Rules
 from ..incidents.severity import Nature, measure_of
 from ..incidents.tracker import Judged, Tracker
@@ -30,7 +30,6 @@ from ..series.registry import Rows
 from ..series.vectors import Group
 from ..series.waiting import WAITING
 from ..series.zeros import Grid
-from .describing import explain
 
 LOG_BUCKET = 60.0
 REPEAT_SECONDS = HOUR
@@ -173,10 +172,13 @@ class State:
             return self.groups[key].vectors.released
         return -math.inf if (own := self.record(key)) is None else float(own["last_time"])
 
+    def logs_of(self, key: str) -> LogSeries | None:
+        """None unless the series is made of log lines."""
+        return self.logs if (own := self.record(key)) is not None and own["from_logs"] else None
+
     def rules(self, key: str) -> Rules:
-        own = self.record(key)
-        if self.logs and own is not None and own["from_logs"]:
-            floors = {"direction": self.logs.direction(key), "min_change": self.logs.min_change(key)}
+        if logs := self.logs_of(key):
+            floors = {"direction": logs.direction(key), "min_change": logs.min_change(key)}
             return self.watch.rules_for(key, interval=LOG_BUCKET, absent_after=math.inf, **floors)
         # A quantile has no reading while nothing is observed.
         is_steady = self.facts.continuous and not ("quantile" in key and "quantile" in parse_series(key)[1])
@@ -189,12 +191,12 @@ class State:
         incident["quiet_until"] = self.watch.quiet_until([key, *self.members(key)], incident["opened_at"], interval)
         facts = incident["details"]
         facts["model_version"] = self.facts.version if version is None else version
-        subject = max(blame, key=blame.__getitem__) if (blame := facts.get("blame")) else key
+        subject = most_blamed(incident)
         facts["unit"] = self.nature(subject).unit
         facts["annotations"] = self.watch.chosen(key)["annotations"] | self.watch.chosen(subject)["annotations"]
         if self.facts.ticked_at is None and not self.facts.epoch:
             facts["first_start"] = self.now
-        if logs := self._logs_of(subject):
+        if logs := self.logs_of(subject):
             described = logs.describe(subject)
             facts["description"], facts["after_value"] = described.name, described.after_value
             if incident["kind"] in (*MODELLED, "limit") and (template := logs.title(key)):
@@ -202,28 +204,19 @@ class State:
 
     def nature(self, key: str) -> Nature:
         unit = self._unit(key)
-        return Nature(unit, measure_of(key, unit, self._logs_of(key) is not None))
-
-    def explain(self) -> None:
-        if self.logs:
-            episodes = ((key, kinds.get("anomaly")) for key, kinds in self.tracker.episodes.items())
-            since = {key: own.since for key, own in episodes if own and self._logs_of(key)}
-            explain(self.logs, self.tracker.open, since)
+        return Nature(unit, measure_of(key, unit, self.logs_of(key) is not None))
 
     def _unit(self, key: str) -> str:
         if (unit := self.watch.chosen(key)["unit"]) is None:
-            logs = self._logs_of(key)
+            logs = self.logs_of(key)
             return logs.describe(key).unit or "" if logs else unit_of(parse_series(key)[0], self._is_rate(key))
         return unit + PER_SECOND if self._is_rate(key) and "/" not in unit else unit
 
-    def _logs_of(self, key: str) -> LogSeries | None:
-        return self.logs if (own := self.record(key)) is not None and own["from_logs"] else None
-
     def _is_rate(self, key: str) -> bool:
         inputs = self.inputs.records
-        if key in self.inputs.row_of or key not in self.series.row_of:
-            return key in self.inputs.row_of and bool(inputs["counter"][self.inputs.row_of[key]])
-        return bool(inputs["counter"][inputs["slot"] == self.series.row_of[key]].any())
+        if key in self.inputs.row_of:
+            return bool(inputs["counter"][self.inputs.row_of[key]])
+        return key in self.series.row_of and bool(inputs["counter"][inputs["slot"] == self.series.row_of[key]].any())
 
     def read(self, keys: list[str], start: float, end: float) -> Readings:
         """History, whose `ids` are places in `keys`."""

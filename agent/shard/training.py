@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...plugins.units import DAY, HOUR, WEEK
 from ...store.readings import Readings
-from ...store.rows import DecisionNote, Report
+from ...store.rows import DecisionNote, Report, Resolution
 from ..detection.conditions import Decision, History, Trained
 from ..detection.detector import history_span
 from ..incidents.corrections import CORRECTED
@@ -18,6 +18,7 @@ from ..series.align import combined
 from ..series.frame import Flags, Frame
 from ..series.vectors import pivot
 from ..series.windows import window_ends
+from .describing import explain
 from .state import State, Version
 
 # Series change one by one, but a version is of them all. It is made at most once an hour for each this many series,
@@ -98,7 +99,7 @@ def rebuild(state: State, keys: Sequence[str]) -> None:
     for key in keys:
         facts.stale.pop(key, None)
     if facts.owed:
-        reconcile(state, "The retrained model finds this normal.", is_new_normal=True)
+        reconcile(state, "The retrained model finds this normal.", "new_normal")
     else:
         reconcile(state, CORRECTED)
     if not facts.stale and facts.owed:
@@ -131,14 +132,17 @@ def rehearse(state: State, keys: Sequence[str]) -> list[DecisionNote]:
     return [_decision_note(event) for event in training if isinstance(event, Decision)]
 
 
-def reconcile(state: State, why: str = "The present model finds this normal.", is_new_normal: bool = False) -> None:
+def reconcile(
+    state: State, why: str = "The present model finds this normal.", resolution: Resolution = "recovered"
+) -> None:
     """Bring the incidents into line with the detector's conditions."""
     conditions = [condition for condition in state.detector.conditions() if condition.series not in state.facts.stale]
 
     def reached(key: str) -> float | None:
         return None if key in state.facts.stale else state.reached(key)
 
-    state.tracker.reconcile(conditions, reached, "new_normal" if is_new_normal else "recovered", why)
+    state.tracker.reconcile(conditions, reached, resolution, why)
+    explain(state)
 
 
 def move_horizon(state: State) -> None:
