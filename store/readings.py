@@ -43,6 +43,10 @@ class Readings(NamedTuple):
         """Among settled readings."""
         return slice(*np.searchsorted(self.ids, [id, id + 1]))
 
+    def of(self, id: int) -> "Readings":
+        """One series' rows, among settled readings."""
+        return self.take(self.rows_of(id))
+
     def settled(self) -> "Readings":
         """Sorted by series and time. Of rows for one series and time, only the last given is left."""
         order = np.lexsort((self.times, self.ids))

@@ -5,6 +5,7 @@ from typing import assert_never
 
 import numpy as np
 
+from ...store.rows import Details
 from ..detection.conditions import MODELLED
 from ..incidents.records import TROUBLE, most_blamed
 from ..series.corrections import restart
@@ -113,20 +114,19 @@ def _close_orphans(state: State, log_state_is_lost: bool = False) -> None:
 
 def _draw_sparklines(state: State) -> None:
     """For each new incident, the readings that led up to it: of its series, or its most blamed column."""
-    spans: dict[str, list[tuple[float, float, str]]] = {}
-    for id, incident in state.changes.incidents.items():
+    spans: dict[str, list[tuple[float, float, Details]]] = {}
+    for incident in state.changes.incidents.values():
         if "sparkline" not in incident["details"] and incident["kind"] in DRAWN:
             key, end = most_blamed(incident), incident["opened_at"]
             if incident["kind"] == "absence":
                 end = min(state.reached(key), math.nextafter(end, -math.inf))
-            spans.setdefault(key, []).append((end - SPARKLINE_INTERVALS * incident["interval"], end, id))
+            start = end - SPARKLINE_INTERVALS * incident["interval"]
+            spans.setdefault(key, []).append((start, end, incident["details"]))
     if spans:
         starts, ends, _ = zip(*(span for own in spans.values() for span in own), strict=True)
         found = state.read(list(spans), min(starts), max(ends))
         for place, own in enumerate(spans.values()):
-            series = found.take(found.rows_of(place))
-            for start, end, id in own:
-                values = series.values[
-                    np.searchsorted(series.times, start) : np.searchsorted(series.times, end, "right")
-                ]
-                state.changes.incidents[id]["details"]["sparkline"] = sparkline(values[-SPARKLINE:].tolist())
+            _, times, values, *_ = found.of(place)
+            for start, end, facts in own:
+                rows = slice(np.searchsorted(times, start), np.searchsorted(times, end, "right"))
+                facts["sparkline"] = sparkline(values[rows][-SPARKLINE:].tolist())

@@ -24,9 +24,8 @@ def undo_accept(state: State, entry: UndoAccept) -> None:
     """The series goes over its history again, in which nothing since the incident began may become normal."""
     for incident in (incident for incident in entry.incidents if is_accepted(state, incident)):
         key, id = incident["series"], incident["id"]
-        start = min(
-            (own["start"] for own in state.facts.periods if own["incident"] == id), default=incident["opened_at"]
-        )
+        starts = (period["start"] for period in state.facts.periods if period["incident"] == id)
+        start = min(starts, default=incident["opened_at"])
         state.facts.periods = [period for period in state.facts.periods if period["incident"] != id]
         _add_period(state, start, max(state.reached(key), start), {"key": key}, incident=id)
         if key in state.detector:
@@ -69,12 +68,8 @@ def restore(state: State, entry: Restore) -> None:
         state.log_series().restore_model(saved["templates"])
     if is_import:  # it may seed a monitor that has not seen these series yet
         for key, from_logs in zip(saved["series"], arrays["series"]["from_logs"].tolist(), strict=False):
-            if (
-                key
-                and key not in state.series.row_of
-                and state.owns(key)
-                and len(state.series) < state.watch.max_series
-            ):
+            has_room = len(state.series) < state.watch.max_series
+            if key and has_room and key not in state.series.row_of and state.owns(key):
                 membership.add(state, key, None, from_logs)
         for old in saved["groups"]:
             if (group := state.groups.get(old["name"])) and not group.columns:
@@ -95,14 +90,12 @@ def _accept(state: State, incident: Accepted) -> bool:
     key, kind = incident["series"], incident["kind"]
     if key in state.facts.stale:
         training.rebuild(state, [key])
-    current, own = state.tracker.open.get(key, kind), state.record(key)
-    is_open, is_learned = (
-        current is not None and current["id"] == incident["id"],
-        kind in MODELLED and key in state.detector,
-    )
+    current = state.tracker.open.get(key, kind)
+    is_open = current is not None and current["id"] == incident["id"]
+    is_learned = kind in MODELLED and key in state.detector
     if is_open and kind == "absence":
         membership.retire(state, [state.series.row_of[key]], "The operator accepted that it has gone.", "accepted")
-    if is_learned and own is not None:
+    if is_learned:
         latest = state.reached(key)
         end = latest if is_open else incident["resolved_at"] or latest
         lead = LEAD_READINGS * incident["interval"] + state.rules(key).min_duration

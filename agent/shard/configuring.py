@@ -48,7 +48,8 @@ def regroup(state: State, old: Watch, afresh: bool = False) -> None:
             set_columns(state, group, columns, float(records["last_time"][members].max(initial=-np.inf)))
         elif rules.detect:
             state.detector.configure(name, Settings(rules.accept_after))
-            state.facts.stale |= {name: None} if old.timezone != state.watch.timezone else {}
+            if old.timezone != state.watch.timezone:
+                state.facts.stale[name] = None
 
 
 def _apply_rules(state: State, old: Watch) -> None:

@@ -1,7 +1,5 @@
 """A series that turns out to be a counter, or not to be one after all, has its history restated and relearned."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +7,7 @@ from ...plugins.counters import is_level
 from ...plugins.units import HOUR
 from ...store.readings import Readings
 from ..series import counters
-from ..series.frame import Floats
+from ..series.frame import Floats, Indices
 from ..series.records import ALONE
 from ..text import counted
 from . import membership, training
@@ -19,7 +17,7 @@ from .state import State
 RETURNING_READINGS = 10
 
 
-def put_on_trial(state: State, rows: NDArray[Any], index: NDArray[Any], times: Floats, values: Floats) -> None:
+def put_on_trial(state: State, rows: Indices, index: Indices, times: Floats, values: Floats) -> None:
     """`rows` are inputs whose source did not say what they are, and the rest their first readings among others."""
     inputs, records = state.inputs.records, state.series.records
     rows = rows[[not is_level(state.inputs.key(row).partition("{")[0]) for row in rows]] if len(rows) else rows
@@ -34,14 +32,14 @@ def put_on_trial(state: State, rows: NDArray[Any], index: NDArray[Any], times: F
         own = [row for row in rows[returning][reached[returning] // HOUR == hour].tolist() if _may_turn(state, row)]
         found = state.read([state.inputs.key(row) for row in own], (hour - 2) * HOUR, np.inf)
         for place, row in enumerate(own):
-            past, (time, value) = found.take(found.rows_of(place)), firsts[row]
+            past, (time, value) = found.of(place), firsts[row]
             step = np.median(np.abs(np.diff([*past.times, time]))) if len(past.times) else 0.0
             if value % 1 == 0 and value > RETURNING_READINGS * max(step, 1) * past.values.max(initial=0) > 0:
                 inputs["on_trial"][row] = False
                 _set_kind(state, row, True)
 
 
-def turn(state: State, rows: NDArray[Any], turns: NDArray[np.int8]) -> None:
+def turn(state: State, rows: Indices, turns: NDArray[np.int8]) -> None:
     """Carry out these inputs' turns, unless their config or their history speaks against that."""
     inputs = state.inputs.records
     inputs["on_trial"][rows] &= (turns == counters.TO_VALUES) | [_may_turn(state, row) for row in rows]
@@ -50,7 +48,7 @@ def turn(state: State, rows: NDArray[Any], turns: NDArray[np.int8]) -> None:
         return
     found, changed = state.read([state.inputs.key(row) for row in rows], -np.inf, np.inf), []
     for place, row in enumerate(map(int, rows)):
-        source, key, (_, times, old, *_) = inputs[row], state.inputs.key(row), found.take(found.rows_of(place))
+        source, key, (_, times, old, *_) = inputs[row], state.inputs.key(row), found.of(place)
         if source["counter"]:
             new = counters.totals(times, old, source["last_value"])[: len(times)]
         else:

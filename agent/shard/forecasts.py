@@ -1,7 +1,6 @@
 """`forecast` incidents, of series that are on course for a hard limit."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ..incidents.records import details
 from ..quantities import quantities
 from ..series import courses
 from ..series.align import Rounds
+from ..series.frame import Indices
 from ..text import duration
 from .state import State
 
@@ -25,15 +25,12 @@ def stretches(state: State, rounds: Rounds, history: bool) -> Iterator[Rounds]:
     if len(rows):
         slots, firsts, places = np.unique(rounds.slots[rows], return_index=True, return_inverse=True)
         own = _courses(state, [state.series.key(slot) for slot in slots], rounds.times[rows[firsts]].tolist())
-        events = courses.follow(
-            state.courses.records, own[places], rounds.times[rows], rounds.values[rows], not history
-        )
+        times, values = rounds.times[rows], rounds.values[rows]
+        events = courses.follow(state.courses.records, own[places], times, values, not history)
         for at in np.flatnonzero(events["kind"]).tolist():
             row = int(rows[at])
             yield rounds.take(slice(start, start := row + 1))
-            _tell(
-                state, state.series.key(rounds.slots[row]), rounds.times.item(row), rounds.values.item(row), events[at]
-            )
+            _tell(state, state.series.key(rounds.slots[row]), times.item(at), values.item(at), events[at])
     if start < len(rounds.slots):
         yield rounds.take(slice(start, None))
 
@@ -56,7 +53,7 @@ def configure(state: State, slot: int, warn_ahead: float, min_duration: float) -
         state.tracker.end(key, KIND, state.clock, "retired", "Its limit is no longer forecast.")
 
 
-def _courses(state: State, keys: list[str], starts: list[float]) -> Any:
+def _courses(state: State, keys: list[str], starts: list[float]) -> Indices:
     """Each series' row among the courses. The store has the last word on which forecasts are open."""
     for key, start in zip(keys, starts, strict=True):
         if key not in state.courses.row_of:

@@ -1,7 +1,6 @@
 """The entries that a poll makes: readings, log digests, notices, and how the poll ended."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -19,8 +18,9 @@ from ..series.align import LATE, REPEATED, TAKEN_AFTER_STRAY, Rounds, align, clo
 from ..series.cadence import paced
 from ..series.calendar import with_spans
 from ..series.counters import turns
-from ..series.frame import Frame
+from ..series.frame import Floats, Frame, Indices
 from ..series.logs import LogOutput
+from ..series.records import Columns
 from ..series.waiting import WAITING, due
 from ..series.zeros import Filler
 from ..text import counted
@@ -64,9 +64,8 @@ def take_readings(state: State, entry: entries.Readings) -> None:
         inputs["introduced"][strangers[admitted]] = True
         records["origin"][inputs["slot"][strangers[admitted]]] = origins[admitted]
         counters.put_on_trial(state, strangers[admitted & (undecided > 0)], index, times, values)
-    _take_finished(
-        state, *unfinished.finished(inputs, records, state.calendar, index, times, values, state.now), entry.history
-    )
+    finished = unfinished.finished(inputs, records, state.calendar, index, times, values, state.now)
+    _take_finished(state, *finished, entry.history)
 
 
 def take_logs(state: State, entry: entries.Logs) -> None:
@@ -91,7 +90,7 @@ def tick(state: State, entry: entries.Tick) -> None:
     if len((abandoned := unfinished.abandoned(state.inputs.records, state.now))[0]):
         _take_finished(state, *abandoned, False)
     if len(state.waiting):
-        taken = _take(state, *_whole_rounds(state, [], [], [], force=entry.backtest), False)
+        taken = _take(state, *_whole_rounds(state, force=entry.backtest), False)
         facts.readings += taken
     # A poll may have ended among the rows of one time, so the rest are missing only if the next brings nothing.
     if state.series.records["zero"].any() and (entry.backtest or not state.series.records["fresh"].any()):
@@ -133,14 +132,17 @@ def _take_offsets(state: State, spans: list[OffsetSpan]) -> None:
             facts.stale |= {key: None for key in state.modelled({}) if np.isfinite(state.reached(key))}
 
 
-def _take_finished(state: State, index: Any, times: Any, values: Any, history: bool) -> None:
+def _take_finished(state: State, index: Indices, times: Floats, values: Floats, history: bool) -> None:
     if state.watch.merges and not state.facts.continuous:
-        index, times, values = _whole_rounds(state, index, times, values)
+        new = np.zeros(len(index), WAITING)
+        new["input"], new["time"], new["value"], new["arrived_at"] = index, times, values, state.now
+        state.waiting = np.concatenate([state.waiting, new])
+        index, times, values = _whole_rounds(state)
     taken = _take(state, index, times, values, history)
     state.facts.readings += taken
 
 
-def _take(state: State, index: Any, times: Any, values: Any, history: bool) -> int:
+def _take(state: State, index: Indices, times: Floats, values: Floats, history: bool) -> int:
     """Return how many of the readings were new and in order."""
     given = len(index)
     if given and any(own.missing == "zero" for own in (state.watch, *state.watch.rules)):
@@ -152,7 +154,7 @@ def _filler(state: State) -> Filler:
     return Filler(state.facts.grids, state.inputs.records, state.series.records)
 
 
-def _take_in_stretches(state: State, index: Any, times: Any, values: Any, history: bool) -> int:
+def _take_in_stretches(state: State, index: Indices, times: Floats, values: Floats, history: bool) -> int:
     """A stretch ends where a series changes kind or may be absent, so that this is decided on the state as of then."""
     changes, slots, taken = turns(state.inputs.records, index, times, values), state.inputs.records["slot"][index], 0
     cuts = {0, len(index)}
@@ -171,7 +173,7 @@ def _take_in_stretches(state: State, index: Any, times: Any, values: Any, histor
     return taken
 
 
-def _take_stretch(state: State, index: Any, times: Any, values: Any, history: bool) -> int:
+def _take_stretch(state: State, index: Indices, times: Floats, values: Floats, history: bool) -> int:
     late.rewind(state, index, times)
     training.rebuild_urgent(state)
     inputs, records = state.inputs.records, state.series.records
@@ -226,12 +228,9 @@ def _note_downtime(state: State) -> None:
     facts.ticked_at, facts.tick_pause = state.now, pause
 
 
-def _whole_rounds(state: State, index: Any, times: Any, values: Any, force: bool = False) -> tuple[Any, Any, Any]:
+def _whole_rounds(state: State, force: bool = False) -> Columns:
     """One region's file may come before another's, and a sum of half the regions would look like an outage."""
-    new = np.zeros(len(index), WAITING)
-    new["input"], new["time"], new["value"], new["arrived_at"] = index, times, values, state.now
-    rows = np.concatenate([state.waiting, new])
-    rows = rows[np.argsort(rows["time"], kind="stable")]
+    rows = state.waiting[np.argsort(state.waiting["time"], kind="stable")]
     ready = due(rows, state.inputs.records, state.series.records, state.now) | force
     state.waiting = rows[~ready]
     return rows["input"][ready], rows["time"][ready], rows["value"][ready]

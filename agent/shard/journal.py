@@ -210,11 +210,11 @@ class Journal:
             raise LeaseLostError(f"{self.lease.name} is no longer in use")
         self.status, self._seq, self.commit = shard["status"] or Status(), shard["seq"], self._blank_commit()
         self._unsaved_entries = self._unsaved_work = 0
-        loaded = recovery.load(Past(self.store, shard), self._count)
-        self._state = loaded.state
-        for entry in loaded.due:
+        state, due = recovery.load(Past(self.store, shard), self._count)
+        self._state = state
+        for entry in due:
             self.record(entry)
-        return loaded.state
+        return state
 
 
 def _debts(incident: IncidentRow, notifiers: Iterable[str]) -> list[Debt]:

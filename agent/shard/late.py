@@ -1,10 +1,8 @@
 """Late and restated readings go into history, from where a rebuild learns them, and to the tracker."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...store.readings import Readings
 from ..incidents.corrections import end_corrected, judge_newest, open_breaches
@@ -12,7 +10,7 @@ from ..incidents.rules import breaks_limit
 from ..series import corrections
 from ..series.bands import CLEAR_DEPARTURE, departures
 from ..series.corrections import Corrections
-from ..series.frame import Floats, Frame
+from ..series.frame import Floats, Frame, Indices
 from ..text import clock_time, counted, number
 from . import groups, membership
 from .state import State
@@ -21,7 +19,7 @@ from .state import State
 READINGS_BEFORE = 3
 
 
-def settle(state: State, index: NDArray[Any], times: Floats, values: Floats, reached: Floats, history: bool) -> None:
+def settle(state: State, index: Indices, times: Floats, values: Floats, reached: Floats, history: bool) -> None:
     """`reached` is the time of each series' last judged reading."""
     inputs, records, facts = state.inputs.records, state.series.records, state.facts
     slots = inputs["slot"][index]
@@ -55,7 +53,7 @@ def settle(state: State, index: NDArray[Any], times: Floats, values: Floats, rea
         _judge_newest(state, newest)
 
 
-def rewind(state: State, index: NDArray[Any], times: Floats) -> None:
+def rewind(state: State, index: Indices, times: Floats) -> None:
     slots = corrections.rewind(
         state.inputs.records, state.series.records, index, times, state.now, partial(_read, state)
     )
@@ -86,9 +84,11 @@ def _review(state: State, found: Corrections, history: bool) -> None:
     for incident in tracker.open:
         if (slot := state.series.row_of.get(incident["series"], -1)) in restated:
             starts[slot] = min(incident["opened_at"], starts.get(slot, np.inf))
-    stored = _read(state, np.array(sorted(starts)), min(starts.values()), np.inf) if starts else new
+    if not starts:
+        return
+    stored = _read(state, np.array(sorted(starts)), min(starts.values()), np.inf)
     for slot, start in starts.items():
-        now, own = stored.take(stored.rows_of(slot)), found.take(new.rows_of(slot))
+        now, own = stored.of(slot), found.take(new.rows_of(slot))
         now, own = now.take(now.times >= start), own.take(own.readings.times >= start)
         old = now.values.copy()
         old[np.searchsorted(now.times, own.readings.times)] = own.before
@@ -110,12 +110,12 @@ def _judge_newest(state: State, newest: Corrections) -> None:
                 judge_newest(state.tracker, found, found.reading, first_came[found.series], state.facts.restated)
 
 
-def _report_late(state: State, slots: NDArray[Any], fate: str) -> None:
+def _report_late(state: State, slots: Indices, fate: str) -> None:
     state.facts.late += len(slots)
     example = state.series.key(int(slots[0]))
     state.notice(f"{counted(len(slots), 'reading')} came after later ones, first of {example}, and {fate}.", topic=fate)
 
 
-def _read(state: State, slots: NDArray[Any], start: float, end: float) -> Readings:
+def _read(state: State, slots: Indices, start: float, end: float) -> Readings:
     found = state.read([state.series.key(slot) for slot in slots], start, end)
     return found._replace(ids=slots[found.ids].astype(np.int64))

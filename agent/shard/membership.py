@@ -1,7 +1,6 @@
 """Series come and go: admission under `max_series`, absence, and retirement."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +32,7 @@ def admit(
     keys: Sequence[str],
     counters: Sequence[bool],
     known: Mapping[str, float],
-    in_use: Any = (),
+    in_use: Iterable[int] = (),
     from_logs: bool = False,
 ) -> NDArray[np.int32]:
     """Each input's row, made if need be, or -1 if there is no room.

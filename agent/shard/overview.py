@@ -27,14 +27,14 @@ def summary(state: State) -> Table:
     """Each series' and joint group's last reading, and what its model says of itself."""
     slots, groups = np.flatnonzero(state.series.records["id"] >= 0), state.groups.values()
     keys, records = [key for key in state.series.keys if key is not None], state.series.records
-    figures, rows = state.detector.describe([*keys, *state.groups]), np.arange(len(slots))
+    figures = state.detector.describe([*keys, *state.groups])
     columns: Arrays = {name: figures[name] for name in FIGURES.names or ()}
     for name in ("id", "value", "score", "interval", "readings", "joint"):
         columns[name] = np.concatenate([records[name][slots], *(group.record[name] for group in groups)])
     columns["time"] = np.r_[records["last_time"][slots], [group.vectors.released for group in groups]]
     columns["absent_after"] = np.r_[absent_after(records)[slots], [np.nan] * len(groups)]
     columns["interval"][columns["interval"] == 0] = np.nan
-    rows = rows[columns["joint"][rows] >= 0]
+    rows = np.flatnonzero(columns["joint"] >= 0)
     for name in ("warmth", "sample_size"):
         columns[name][rows] = columns[name][len(slots) + columns["joint"][rows]]
     templates = list(map(state.logs.title, keys)) if state.logs else None

@@ -1,7 +1,6 @@
 """A shard's state as the store has it: the newest snapshot that is whole, the journal after it, and then the tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import cast
 
 from ...store import DamagedError
@@ -14,15 +13,11 @@ from .snapshots import Reader
 from .state import Changes, State
 
 
-@dataclass
-class Loaded:
-    state: State
-    due: list[Entry] = field(default_factory=list)
-    """To be recorded first: they bring the state into line with the store."""
+def load(past: Past, replayed: Callable[[Changes], None]) -> tuple[State, list[Entry]]:
+    """The state, and the entries to record first: they bring it into line with the store.
 
-
-def load(past: Past, replayed: Callable[[Changes], None]) -> Loaded:
-    """Damaged snapshots are marked on the way. `replayed` hears what each entry did, all of which is stored already."""
+    Damaged snapshots are marked on the way. `replayed` hears what each entry did, all of which is stored already.
+    """
     store, shard, problems = past.store, past.shard, list[str]()
 
     def checked(manifest: Manifest, use: Callable[[Reader], State | None]) -> State | None:
@@ -54,7 +49,7 @@ def load(past: Past, replayed: Callable[[Changes], None]) -> Loaded:
     else:
         due = [_resume(state, "upgrade")] if is_released else _catching_up(state)
         due += [Replace()] if active and active["damage"] else []
-    return Loaded(state, due + ([Notices(0, [(" ".join(problems), True)])] if problems else []))
+    return state, due + ([Notices(0, [(" ".join(problems), True)])] if problems else [])
 
 
 def _replay(state: State, after: int, is_released: bool, replayed: Callable[[Changes], None]) -> None:

@@ -118,11 +118,8 @@ def relearn(state: State, key: str, start: float, end: float) -> None:
 def rebuild_urgent(state: State) -> None:
     """Before readings are judged. An open incident must not be judged by a model that has yet to learn anything."""
     stale = state.facts.stale
-    if (
-        keys := list(stale)
-        if len(stale) <= MOST_REBUILT_FIRST
-        else [key for key in state.tracker.episodes if key in stale]
-    ):
+    keys = list(stale) if len(stale) <= MOST_REBUILT_FIRST else [key for key in state.tracker.episodes if key in stale]
+    if keys:
         rebuild(state, keys)
 
 
@@ -153,15 +150,15 @@ def move_horizon(state: State) -> None:
         state.facts.periods = [p for p in state.facts.periods if p["end"] >= horizon or not p["trusted"]]
 
 
-def past_frame(state: State, key: str, own: np.void, start: float, end: float, read: Readings | None = None) -> Frame:
-    """The history of a series or joint group, whose row is `own`. `read` is the series' own, if at hand."""
+def _past_frame(state: State, key: str, own: np.void, start: float, end: float, read: Readings) -> Frame:
+    """The history of a series or joint group, whose row is `own`. `read` has the series' own, and perhaps more."""
     if group := state.groups.get(key):
         found = state.read(group.columns, start, end)
         times, values = pivot(found.ids, found.times, found.values, np.full(len(group.columns), np.nan))
         whole = ~np.isnan(values).any(axis=1)
         times, values = times[whole], values[whole]
     else:
-        _, times, values, *_ = state.read([key], start, end) if read is None else read
+        _, times, values, *_ = read.take((read.times >= start) & (read.times <= end))
     if ancestors := state.facts.ancestors.get(key):
         found = state.read(ancestors, start, min(end, times.min(initial=np.inf) - 0.001))
         earlier_times, earlier = combined(found.times, found.values, own["how"])
@@ -171,18 +168,15 @@ def past_frame(state: State, key: str, own: np.void, start: float, end: float, r
 
 def _histories(state: State, keys: Sequence[str], dry_run: bool = False) -> Iterator[History]:
     rows = {key: own for key in keys if (own := state.record(key)) is not None and np.isfinite(state.reached(key))}
-    # A series that has just come here learns its interval, and so how much history it wants, from all that there is.
-    ends = {key: state.reached(key) for key in rows}
-    starts = {
-        key: ends[key] - history_span(own["interval"] or own["round_width"] or np.inf) for key, own in rows.items()
-    }
     if not rows:
         return
+    # A series that has just come here learns its interval, and so how much history it wants, from all that there is.
+    ends = {key: state.reached(key) for key in rows}
+    intervals = {key: own["interval"] or own["round_width"] or np.inf for key, own in rows.items()}
+    starts = {key: ends[key] - history_span(intervals[key]) for key in rows}
     together = state.read(list(rows), min(starts.values()), max(ends.values()))  # neighbours share their stored chunks
     for place, (key, own) in enumerate(rows.items()):
-        read = together.take(together.rows_of(place))
-        read = read.take((read.times >= starts[key]) & (read.times <= ends[key]))
-        frame = past_frame(state, key, own.copy() if dry_run else own, starts[key], ends[key], read)
+        frame = _past_frame(state, key, own.copy() if dry_run else own, starts[key], ends[key], together.of(place))
         if len(frame.times):
             frame = frame.take(frame.times >= frame.times[-1] - history_span(frame.intervals[-1]))
             learn, trusted, refused = permissions(state, [key], frame)
