@@ -45,16 +45,16 @@ def summary(model: type[BaseModel]) -> str:
     return " ".join(inspect.cleandoc(model.__doc__ or "").split("\n\n")[0].split())
 
 
-def options_of(model: type[BaseModel], nested: bool = True, words: Mapping[Any, str] | None = None) -> list[Option]:
+def options_of(model: type[BaseModel], words: Mapping[Any, str] | None = None) -> list[Option]:
     """Required options first, then the class's own before inherited ones.
 
-    With `nested`, a group's options follow it, as `tls.ca_file` or `rules[].match`. `words` names types that have a
-    notation of their own: `{Rate: "rate"}`.
+    A group's options follow it, as `tls.ca_file` or `rules[].match`. `words` names types that have a notation of their
+    own: `{Rate: "rate"}`.
     """
-    return list(_options(model, words or {}, {model} if nested else None))
+    return list(_options(model, words or {}, {model}))
 
 
-def _options(model: type[BaseModel], words: Mapping[Any, str], above: set[type] | None) -> Iterator[Option]:
+def _options(model: type[BaseModel], words: Mapping[Any, str], above: set[type]) -> Iterator[Option]:
     model.model_rebuild(raise_errors=False)
     fields = model.model_fields
     own_first = [name for owner in model.__mro__ for name in inspect.get_annotations(owner) if name in fields]
@@ -63,8 +63,8 @@ def _options(model: type[BaseModel], words: Mapping[Any, str], above: set[type] 
         hint = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
         kind = _in_words(hint, words)
         yield Option(_key(name, field), kind, field.is_required(), _default(field, kind), _doc(model, name))
-        for joint, group in groups_in(hint) if above else ():
-            if above and group not in above:
+        for joint, group in groups_in(hint):
+            if group not in above:
                 for inner in _options(group, words, above | {group}):
                     yield replace(inner, name=f"{_key(name, field)}{joint}.{inner.name}")
 
