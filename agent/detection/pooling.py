@@ -67,7 +67,7 @@ POOL = record(
     over="?",
 )
 MONITOR = record(false_alarms="f8", share="f8", peaks=(threshold.PEAKS, 3), vector=("f4", DIMENSIONS))
-CHANGE = record(trigger="i8", what="i1", kind="i1", creeps="?", since="f8", row=ROW)
+CHANGE = record(what="i1", kind="i1", creeps="?", since="f8", row=ROW)
 
 
 class Pools(NamedTuple):
@@ -139,12 +139,12 @@ def decide(all_: Pools, bank: Record, rows: Record, first: int, changes: Record)
             if row.rounds[kind]:
                 _close_round(all_, bank, member.pools[kind], kind, row)
         member.row = row
-        count = _decide_alone(all_, member, row, index, changes, count)
+        count = _decide_alone(all_, member, row, changes, count)
         if row.verdict == ACCEPTING_SOON and member.state != CALM:
-            count = _change(member, WARNED, ALONE, index, changes, count)
+            count = _change(member, WARNED, ALONE, changes, count)
         for kind in (MACHINE, METRIC):
             if member.pools[kind]:
-                count = _decide_pooled(all_, bank, member, kind, row, index, changes, count)
+                count = _decide_pooled(all_, bank, member, kind, row, changes, count)
         if member.state != CALM and row.state == NORMAL and member.quiet == 0:
             row.state = ANOMALOUS
         if member.state == SENT and row.state == ANOMALOUS:
@@ -181,7 +181,7 @@ def _threshold(monitor: Record, kind: int, row: Record, pool_size: int) -> float
 
 
 @part
-def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes: Record, count: int) -> int:
+def _decide_alone(all_: Pools, member: Record, row: Record, changes: Record, count: int) -> int:
     monitor = all_.monitor[0]
     if not math.isnan(row.score):  # only onsets count, so that an incident is one peak
         threshold.note(monitor.peaks[ALONE], row, row.further if row.settled or member.state == SENT else row.evidence)
@@ -190,20 +190,20 @@ def _decide_alone(all_: Pools, member: Record, row: Record, index: int, changes:
     member.age += 1
     member.recent *= max(1 - max(1 / COOLDOWN_READINGS, row.interval / COOLDOWN_TIME), 0.0)
     if row.ended:
-        return count if member.state == CALM else _change(member, ENDED, ALONE, index, changes, count)
+        return count if member.state == CALM else _change(member, ENDED, ALONE, changes, count)
     if member.state == SENT:
         member.recent = max(member.recent, row.evidence * (member.age <= SETTLING))
         if row.further > bar and member.age > SETTLING:
-            return _change(member, FURTHER, ALONE, index, changes, count)
+            return _change(member, FURTHER, ALONE, changes, count)
     elif row.evidence > max(bar, COOLDOWN * member.recent) and row.state <= ANOMALOUS:
-        return _change(member, OPENED, ALONE, index, changes, count)
+        return _change(member, OPENED, ALONE, changes, count)
     elif member.state == CALM and row.state == ANOMALOUS:
-        return _change(member, OPENED_MINOR, ALONE, index, changes, count)
+        return _change(member, OPENED_MINOR, ALONE, changes, count)
     member.quiet = (
         0 if row.state == ANOMALOUS or (row.state == NORMAL and row.evidence > NOTABLE / 2) else member.quiet + 1
     )
     if member.state != CALM and row.state == NORMAL and member.quiet >= quiet_readings(row.interval):
-        return _change(member, ENDED, ALONE, index, changes, count)
+        return _change(member, ENDED, ALONE, changes, count)
     return count
 
 
@@ -215,7 +215,7 @@ def _evidence(pool: Record) -> float:
 
 @part
 def _decide_pooled(
-    all_: Pools, bank: Record, member: Record, kind: int, row: Record, index: int, changes: Record, count: int
+    all_: Pools, bank: Record, member: Record, kind: int, row: Record, changes: Record, count: int
 ) -> int:
     monitor, number = all_.monitor[0], member.pools[kind]
     pool, own = all_.pools[number], abs(row.surprises[kind])
@@ -229,22 +229,22 @@ def _decide_pooled(
     if own >= BLAMED * pool.largest:
         row.score = max(row.score, evidence / bar)
     if pool.over:
-        return _blame(member, pool, kind, index, changes, count)
+        return _blame(member, pool, kind, changes, count)
     if evidence > bar:
         pool.over, pool.fresh, pool.raised = True, not pool.raised, True
         for slot in all_.slots[all_.starts[number] : all_.starts[number + 1]]:
             if all_.members[slot].judged[kind] == pool.judged:
-                count = _blame(all_.members[slot], pool, kind, index, changes, count)
+                count = _blame(all_.members[slot], pool, kind, changes, count)
     return count
 
 
 @part
-def _blame(member: Record, pool: Record, kind: int, index: int, changes: Record, count: int) -> int:
+def _blame(member: Record, pool: Record, kind: int, changes: Record, count: int) -> int:
     if abs(member.row.surprises[kind]) < BLAMED * pool.largest or member.row.ended:
         return count
     if member.state == SENT and not (pool.fresh and member.age > SETTLING):
         return count
-    return _change(member, FURTHER if member.state == SENT else OPENED, kind, index, changes, count)
+    return _change(member, FURTHER if member.state == SENT else OPENED, kind, changes, count)
 
 
 @part
@@ -278,12 +278,12 @@ def _unlikeness(all_: Pools, bank: Record, number: int) -> float:
 
 
 @part
-def _change(member: Record, what: int, kind: int, index: int, changes: Record, count: int) -> int:
+def _change(member: Record, what: int, kind: int, changes: Record, count: int) -> int:
     if member.state == CALM:
         member.since = member.row.since if member.row.state != NORMAL else member.row.time
         member.creeps = member.row.lead == Z256
     change = changes[count]
-    change.trigger, change.what, change.kind, change.since, change.row = index, what, kind, member.since, member.row
+    change.what, change.kind, change.since, change.row = what, kind, member.since, member.row
     change.creeps = member.creeps
     if what == WARNED:
         return count + 1
