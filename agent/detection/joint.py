@@ -12,6 +12,7 @@ from ...plugins.units import HOUR
 from ..series.frame import Flags, Floats, Frame
 from . import pooling
 from .conditions import Condition, Decision, Evidence, History, Scores, Trained, Verdicts
+from .expectation import ESTABLISHED
 from .models import Arrays, Blocks, Records
 from .relations import Relations
 from .settings import Policy, Settings
@@ -42,8 +43,11 @@ class Joint:
     def observe(self, frame: Frame, learn: Flags) -> Verdicts:
         verdicts, done = Verdicts(Scores.blank(len(learn)), [], []), 0
         while done < len(learn):
-            rows = slice(done, done := done + self._relations.due_in)
+            young_for, due_in = ESTABLISHED - self._relations.seen, self._relations.due_in
+            rows = slice(done, done := done + (min(due_in, young_for) if young_for > 0 else due_in))
             own = self._observe(frame.take(rows), learn[rows])
+            if self._relations.seen == ESTABLISHED:  # the peaks so far are mostly of relations that had not settled
+                self.models.monitor["peaks"]["sketch"]["size"] = 0
             for whole, part in zip(verdicts.scores, own.scores, strict=True):
                 whole[rows] = part
             verdicts.conditions.extend(own.conditions)

@@ -18,6 +18,10 @@ class Relations:
         """Rows seen; one in how many is sampled; and how many there will have been at the next fit."""
 
     @property
+    def seen(self) -> int:
+        return int(self._counts[0])
+
+    @property
     def due_in(self) -> int:
         """Rows until the next fit."""
         return int(self._counts[2] - self._counts[0])
