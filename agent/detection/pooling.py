@@ -18,6 +18,7 @@ from .episodes import NOTABLE, SETTLING, quiet_readings
 from .expectation import ESTABLISHED
 from .layout import ACCEPTING_SOON, ANOMALOUS, NORMAL, ROW, Z256, Record, record
 from .settings import COOLDOWN_READINGS
+from .surprise import MEMORY_READINGS
 
 MACHINE, METRIC, ALONE = range(3)
 CALM, MINOR, SENT = range(3)
@@ -25,7 +26,7 @@ OPENED_MINOR, OPENED, FURTHER, ENDED, WARNED = range(5)
 
 FEWEST_MEMBERS = 4  # of a pool or a crowd
 FLOORS = (0.5, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
-BELIEF = 0.1  # in a fitted tail's slope: evidence saturates, and the highest peaks are mostly real incidents
+BELIEF = 0.1  # in the slope of a pool's tail: evidence saturates, and the highest peaks are mostly real incidents
 # Each of many series has some quirk, and no tail fits them. One must be this multiple of what their peaks have over
 # clean noise, whose evidence is about 1.
 ABOVE_CROWD = 7.0
@@ -175,8 +176,10 @@ def _threshold(monitor: Record, kind: int, row: Record, pool_size: int) -> float
         fitted = threshold.tightened(ABOVE_CROWD * (usual - 1), math.sqrt(tightness * monitor.share))
     else:
         # A large pool holds several smaller ones, whose members move together.
-        rivals = 1.0 if kind == ALONE else max(crowd / pool_size, pool_size / DIMENSIONS, 1.0)
-        fitted = threshold.carried_out(peaks, allowed / min(crowd, 3), BELIEF * (1 + RIVALS * math.log(rivals)))
+        rivals = max(crowd / pool_size, pool_size / DIMENSIONS, 1.0)
+        # A young series' peaks tell more of its youth than of its tail.
+        belief = min(row.sample / MEMORY_READINGS, 1.0) if kind == ALONE else BELIEF * (1 + RIVALS * math.log(rivals))
+        fitted = threshold.carried_out(peaks, allowed / min(crowd, 3), belief)
     return max(threshold.tightened(FLOORS[kind], tightness * (crowd if kind == ALONE else 1)), fitted)
 
 

@@ -144,3 +144,9 @@ def test_a_fall_in_quiet_hours_is_judged_by_their_own_noise():
     rates = 20 + 600 * np.sin(np.pi * (times % DAY) / DAY) ** 4
     rates[20 * 1440 : 20 * 1440 + 60] /= 10
     assert watch(np.random.default_rng(0).poisson(rates), 60).opened(20 * 1440, 20 * 1440 + 20) != []
+
+
+def test_a_fast_heavy_tailed_series_keeps_near_its_budget():
+    week = 7 * 8640
+    seen = watch(np.random.default_rng(0).lognormal(size=6 * week), 10)
+    assert len(seen.opened(2 * week)) <= 2 * 4
