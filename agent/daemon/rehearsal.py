@@ -18,6 +18,9 @@ from ..config import checked_config
 from ..config.document import Document
 from ..detection.detector import compile_pools, compile_series
 from ..monitor import Monitor
+from ..series.absence import silences
+from ..series.calendar import Calendar
+from ..series.records import blank_series
 from ..service import Service, actions
 from ..shard.entries import Retrain
 
@@ -33,6 +36,7 @@ class _Rehearsal(Source):
 
 @contextmanager
 def _monitor(**options: object) -> Generator[Monitor]:
+    options["above"] = 1000  # for the forecasts
     config = checked_config(Document(Path(), {"monitors": {"m": {"source": {"type": "host"}, **options}}}))
     config.sources["m"] = replace(config.sources["m"], kind=_Rehearsal)
     with Store(TEMPORARY) as store:
@@ -54,6 +58,7 @@ def _rest() -> None:
     from ..series.logs.miner import Miner  # slow to import, which the other parts need not wait for
 
     Miner().mine(["a message"])
+    silences(blank_series(), np.zeros(1), 0.0, Calendar())
     with _monitor() as monitor:
         monitor.poll()
         monitor.poll()

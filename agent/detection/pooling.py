@@ -26,6 +26,7 @@ OPENED_MINOR, OPENED, FURTHER, ENDED, WARNED = range(5)
 
 FEWEST_MEMBERS = 4  # of a pool or a crowd
 FLOORS = (0.5, 0.8, NOTABLE)  # the least thresholds of a machine, a metric and a series
+CROWDED = 20  # series, beyond which their floor stays: the fitted threshold rises with them by itself
 BELIEF = 0.1  # in the slope of a pool's tail: evidence saturates, and the highest peaks are mostly real incidents
 # Each of many series has some quirk, and no tail fits them. One must be this multiple of what their peaks have over
 # clean noise, whose evidence is about 1.
@@ -180,7 +181,7 @@ def _threshold(monitor: Record, kind: int, row: Record, pool_size: int) -> float
         # A young series' peaks tell more of its youth than of its tail.
         belief = min(row.sample / MEMORY_READINGS, 1.0) if kind == ALONE else BELIEF * (1 + RIVALS * math.log(rivals))
         fitted = threshold.carried_out(peaks, allowed / min(crowd, 3), belief)
-    return max(threshold.tightened(FLOORS[kind], tightness * (crowd if kind == ALONE else 1)), fitted)
+    return max(threshold.tightened(FLOORS[kind], tightness * (min(crowd, CROWDED) if kind == ALONE else 1)), fitted)
 
 
 @part
