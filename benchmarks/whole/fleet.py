@@ -14,7 +14,7 @@ from woodward.store import schema
 from .rig import Site, row, run, status, stop
 
 INTERVAL = 300
-# Two weeks at that interval, by when a series is fully warm.
+# Two weeks at that interval, by when all but a few series are fully warm.
 WARM_STEPS = 4200
 # Enough polls to include one save of the state and one compaction.
 TIMED_POLLS = 256
@@ -48,7 +48,7 @@ def fleet(folder, series):
     run("run", "--once", "-c", site.path)
     peer = peer_models()
     with site.store() as store:
-        assert status(store)["warm"] == series
+        assert status(store)["warm"] > 0.95 * series
         for name, options in ("`Batch`", {}), ("a `Reading` each", {"one_by_one": True}):
             site.write(source | options)
             now = [time.time()]

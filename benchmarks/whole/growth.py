@@ -70,7 +70,8 @@ def incidents_in_turn(here, size):
     (here / "drops" / "a.csv").write_text("time,value\n" + "".join(lines))
     site = Site(here, CSV, above=0.5, detect=False)
     costs = catch_up(site, 4 * size), run("incidents", "-c", site.path), run("status", "-c", site.path)
-    assert told(site) == size
+    with site.store() as store:  # a first start sends nothing that is over
+        assert store.incidents.count() == size
     return costs
 
 
