@@ -31,7 +31,7 @@ EDITS = {
     "Cooldown": [("pooling.py", "COOLDOWN * member.recent", "0.0")],
     "Guard": [("episodes.py", "work.guard and", "False and")],
     "Seasons and cycles": [
-        ("profile.py", "if bins > 1 else 0", "if bins < 0 else 0"),
+        ("profile.py", "count += profile.states[place] == LEARNED", "count += 0"),
         ("cycles.py", "REPEATS = 0.4", "REPEATS = 0.0"),
     ],
     "Noise and spikes by hour": [

@@ -184,7 +184,7 @@ def _histories(state: State, keys: Sequence[str], dry_run: bool = False) -> Iter
 
 
 def _take_up(state: State, history: History) -> None:
-    state.changes.work += history.frame.values.size
+    state.changes.work += history.frame.values.size // 4  # relearning is about so much quicker than taking in
     state.changes.is_retold = True
     for own in (own for key in state.members(history.series) if (own := state.record(key)) is not None):
         own["unlearned"], own["first_time"] = 0, min(own["first_time"], history.frame.times[0])

@@ -114,14 +114,16 @@ def retraining(site, store, source):
     site.write(source, every="15s")
     daemon, _ = site.start(store)
     version, started, polls = status(store)["version"], time.time(), set()
+    used = sum(daemon.cpu_times()[:2])
     store.shards.queue(store.shards.get(1), {"op": "retrain"}, started)
     while store.shards.queued([1]) or time.time() - max(polls) > 1 or len(polls) < 3:
         polls.add(status(store)["polled_at"])
         time.sleep(0.5)
     assert status(store)["version"] > version
+    used = sum(daemon.cpu_times()[:2]) - used
     stop(daemon)
     gap = np.diff(sorted(polls)).max()
     row(
         "`retrain` of every series, polled every 15 s",
-        f"{time.time() - started:.0f} s; polls at most {gap:.1f} s apart",
+        f"{time.time() - started:.0f} s, {used:.0f} s of CPU; polls at most {gap:.1f} s apart",
     )
