@@ -15,6 +15,8 @@ from .snapshots import Reader
 from .training import rehearse
 
 MOST_DECISIONS_RETURNED = 1000
+# Rebuilt in one entry, in about half a second. Each entry also costs a look at the whole shard.
+READINGS_AT_ONCE, MOST_BLOCKS_AT_ONCE = 2**18, 16
 
 
 class CommandQueue:
@@ -74,7 +76,10 @@ class CommandQueue:
         }
 
     def _rebuild_some(self) -> list[DecisionNote]:
-        return self._journal.record(Rebuild(list(islice(self._journal.state.facts.stale, BLOCK)))).decisions
+        state = self._journal.state
+        longest = int(state.series.records["readings"].max(initial=0)) or READINGS_AT_ONCE  # unknown in a new shard
+        count = BLOCK * min(max(READINGS_AT_ONCE // (BLOCK * longest), 1), MOST_BLOCKS_AT_ONCE)
+        return self._journal.record(Rebuild(list(islice(state.facts.stale, count)))).decisions
 
     def _unusable(self, snapshot: str) -> str | None:
         store = self._journal.store

@@ -25,8 +25,6 @@ class Fleet(Source):
     interval: float = 300
     start: float = START
     until: Path | None = None
-    reads: Path | None = None
-    """Read the present instead, as a scrape does, and note the time in this file."""
     one_by_one: bool = False
     """Yield a `Reading` for each value, as the simplest plugin would, in place of a `Batch`."""
 
@@ -38,12 +36,6 @@ class Fleet(Source):
         self.keys = [series_key("load", labels) for labels in self.labels]
 
     def poll(self, cursor):
-        if self.reads:
-            step = np.array([round((time.time() - self.start) / self.interval)])
-            with self.reads.open("a") as file:
-                print(id(self), time.time(), file=file)
-            yield Batch(self.keys, values_at(step, self.series, self.interval)[0], time.time())
-            return
         done = cursor or 0
         until = int(self.until.read_text()) if self.until else done + 1
         for first in range(done, until, page := max(min(128, 2_000_000 // self.series), 1)):
@@ -56,3 +48,18 @@ class Fleet(Source):
                 index = np.tile(np.arange(self.series), len(steps))
                 yield Batch(self.keys, values.ravel(), times.repeat(self.series), index=index)
             yield Checkpoint(int(steps[-1]) + 1)
+
+
+class Scrape(Fleet):
+    """Reads the present, and notes each time in the file `reads`."""
+
+    reads: Path
+
+    finite = False
+    continuous = True
+
+    def poll(self, cursor):
+        step = np.array([round((time.time() - self.start) / self.interval)])
+        with self.reads.open("a") as file:
+            print(id(self), time.time(), file=file)
+        yield Batch(self.keys, values_at(step, self.series, self.interval)[0], time.time())

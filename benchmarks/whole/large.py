@@ -10,8 +10,8 @@ from .fleet import peak_memory
 from .rig import WOODWARD, Site, row, run, stop
 
 INTERVAL = 15
-HISTORY = 512  # readings a series, which the retraining goes over
-CALM_POLLS = 4
+HISTORY = 64  # readings a series, which the retraining goes over
+CALM_POLLS = 2
 
 
 def large(folder, series, url, shards):
@@ -21,7 +21,7 @@ def large(folder, series, url, shards):
     site.until(HISTORY)
     seconds, megabytes = run("run", "--once", "-c", site.path)
     row(f"A first backfill of {series:,} x {HISTORY} readings", f"{seconds:.0f} s, {megabytes:,.0f} MB")
-    site.write(source | {"reads": "reads"}, **options)
+    site.write(source | {"type": "scrape", "reads": "reads"}, **options)
     daemon, commits = psutil.Popen([WOODWARD, "run", "-c", site.path, "--log-level", "warning"]), defaultdict(set)
     with site.store() as store:
 
@@ -48,11 +48,13 @@ def large(folder, series, url, shards):
         enough = max(map(len, commits.values())) + 2
         follow(lambda: polls() >= enough)
         assert all(shard["version"] > old for shard, old in zip(store.shards.all(), versions, strict=True))
-    peak = peak_memory(daemon)
-    stop(daemon)
+        peak = peak_memory(daemon)
+        stop(daemon)
+        taken = sum(shard["status"]["readings"] for shard in store.shards.all()) - HISTORY * series
     reads = defaultdict(list)
     for source, at in map(str.split, (site.folder / "reads").read_text().splitlines()):
         reads[source].append(float(at))
+    row("Readings judged, of those read", f"{taken:,} of {sum(map(len, reads.values())) * series // shards:,}")
     for name, times in ("reads of the source", reads), ("commits of a poll", commits):
         gap = max(np.diff(sorted(at for at in own if at > began)).max() for own in times.values())
         row(f"The longest time between two {name}", f"{gap:.1f} s")
