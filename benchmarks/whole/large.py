@@ -54,7 +54,7 @@ def large(folder, series, url, shards):
     reads = defaultdict(list)
     for source, at in map(str.split, (site.folder / "reads").read_text().splitlines()):
         reads[source].append(float(at))
-    row("Readings judged, of those read", f"{taken:,} of {sum(map(len, reads.values())) * series // shards:,}")
+    row("Readings judged, of those read", f"{taken:,} of about {sum(map(len, reads.values())) * series // shards:,}")
     for name, times in ("reads of the source", reads), ("commits of a poll", commits):
         gap = max(np.diff(sorted(at for at in own if at > began)).max() for own in times.values())
         row(f"The longest time between two {name}", f"{gap:.1f} s")
