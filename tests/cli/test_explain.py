@@ -39,7 +39,7 @@ def test_the_sources_own_limit_holds_in_a_replay_and_an_explanation(project):
 def test_a_reading_under_the_threshold_in_an_incident_is_pooled_or_on_the_way_back(project):
     project.configure(min_change=None)
     keys = [f'load{{host="web{n}"}}' for n in range(30)]
-    feed(project, {key: with_outages(1260, 1200, size=6, seed=seed) for seed, key in enumerate(keys)})
+    feed(project, {key: with_outages(1260, 1200, size=4, seed=seed) for seed, key in enumerate(keys)})
     project.poll()
     first = next(row for row in project.rows("incidents") if row["series"] == keys[0])
     for time, words in (first["opened_at"], "once pooled"), (first["resolved_at"], "a run of normal readings"):
